@@ -1,0 +1,1 @@
+//! The host side of the CUDA driver and runtime.

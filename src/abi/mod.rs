@@ -1,0 +1,4 @@
+//! What a guest program can ask of the system under it.
+
+pub mod cuda;
+pub mod linux;

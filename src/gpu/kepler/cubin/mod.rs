@@ -1,0 +1,1 @@
+//! Cubins and fat binaries.

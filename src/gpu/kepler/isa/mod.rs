@@ -1,0 +1,1 @@
+//! The sm_35 instruction set.

@@ -1,0 +1,1 @@
+//! Rules of the caches and the DRAM controllers.

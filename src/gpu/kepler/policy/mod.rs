@@ -1,0 +1,3 @@
+//! Replaceable scheduling and caching rules.
+
+pub mod memory;

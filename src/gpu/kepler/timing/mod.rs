@@ -1,0 +1,3 @@
+//! The cycle-level model.
+
+pub mod memory;

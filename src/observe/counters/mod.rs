@@ -1,0 +1,1 @@
+//! What a launch counts, and the metrics made of it.

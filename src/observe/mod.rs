@@ -1,0 +1,4 @@
+//! Events, counters and statistics.
+
+pub mod counters;
+pub mod statistics;

@@ -1,0 +1,1 @@
+//! The x86 processor, in user mode.

@@ -1,0 +1,1 @@
+//! Builds guests and runs them.

@@ -1,0 +1,44 @@
+//! Who may touch a page, and what a refused access reports.
+
+use bitflags::bitflags;
+
+bitflags! {
+    /// The permission byte of a page. An access names the bits that it needs.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Permissions: u8 {
+        const CPU_READ = 1 << 0;
+        const CPU_WRITE = 1 << 1;
+        const CPU_EXECUTE = 1 << 2;
+        const GPU_READ = 1 << 3;
+        const GPU_WRITE = 1 << 4;
+        /// The x86 engine holds code decoded from this page, so a write must tell it.
+        const TRANSLATED = 1 << 5;
+        /// Set on every mapped page. The loader and the debugger need no more than this.
+        const MAPPED = 1 << 6;
+
+        const CPU_READ_WRITE = Self::CPU_READ.bits() | Self::CPU_WRITE.bits();
+        const GPU_READ_WRITE = Self::GPU_READ.bits() | Self::GPU_WRITE.bits();
+    }
+}
+
+impl Permissions {
+    fn verb(self) -> &'static str {
+        if self.intersects(Self::CPU_WRITE | Self::GPU_WRITE) {
+            "write"
+        } else if self.contains(Self::CPU_EXECUTE) {
+            "execute"
+        } else {
+            "read"
+        }
+    }
+}
+
+/// An access that a page's permissions refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot {} address {address:#x}", needed.verb())]
+pub struct Fault {
+    /// The first byte that was refused.
+    pub address: u64,
+    /// What the access needed.
+    pub needed: Permissions,
+}

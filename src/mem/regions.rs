@@ -1,0 +1,91 @@
+//! Which ranges of an address space are taken, and what for.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// What a range of addresses is used for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Memory from `mmap`, backed by no file.
+    Anonymous,
+    /// The program break.
+    Heap,
+    /// The first thread's stack.
+    Stack,
+    /// A copy of part of a file. The region starts at `offset` in it.
+    File { path: Arc<str>, offset: u64 },
+    /// The card's memory.
+    Device,
+    /// The GPU's shared and local windows.
+    Window,
+}
+
+/// A range of whole pages with one purpose.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub range: Range<u64>,
+    pub purpose: Purpose,
+}
+
+/// Regions that do not overlap, by start address.
+#[derive(Clone, Default)]
+pub struct Regions(BTreeMap<u64, Region>);
+
+impl Regions {
+    /// Adds a region over free addresses, joining it to a like one just below.
+    pub fn insert(&mut self, region: Region) {
+        match self.0.range_mut(..region.range.start).next_back() {
+            Some((_, below))
+                if below.range.end == region.range.start
+                    && below.purpose == region.purpose
+                    && !matches!(region.purpose, Purpose::File { .. }) =>
+            {
+                below.range.end = region.range.end;
+            }
+            _ => {
+                self.0.insert(region.range.start, region);
+            }
+        }
+    }
+
+    /// Frees `range`, and returns the parts of it that were taken.
+    pub fn remove(&mut self, range: Range<u64>) -> Vec<Region> {
+        self.split_at(range.start);
+        self.split_at(range.end);
+        self.0.extract_if(range, |_, _| true).map(|(_, region)| region).collect()
+    }
+
+    pub fn at(&self, address: u64) -> Option<&Region> {
+        self.0.range(..=address).next_back().map(|(_, region)| region).filter(|region| address < region.range.end)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Region> {
+        self.0.values()
+    }
+
+    /// The free ranges inside `within`, from the top down.
+    pub fn gaps(&self, within: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let taken = self.0.range(..within.end).rev().map(|(_, region)| region.range.clone());
+        taken
+            .chain(std::iter::once(0..0))
+            .scan(within.end, move |top, taken| {
+                let gap = (*top > within.start).then(|| taken.end.max(within.start)..*top);
+                *top = taken.start;
+                gap
+            })
+            .filter(|gap| !gap.is_empty())
+    }
+
+    fn split_at(&mut self, address: u64) {
+        let Some((&start, lower)) = self.0.range_mut(..address).next_back() else { return };
+        if address < lower.range.end {
+            let mut upper = Region { range: address..lower.range.end, purpose: lower.purpose.clone() };
+            if let Purpose::File { offset, .. } = &mut upper.purpose {
+                *offset = offset.wrapping_add(address - start);
+            }
+            lower.range.end = address;
+            self.0.insert(address, upper);
+        }
+    }
+}

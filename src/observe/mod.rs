@@ -1,4 +1,15 @@
-//! Events, counters and statistics.
+//! The one stream of events, and the counters and statistics of a run.
+//!
+//! Every layer describes what it does as an [`Event`] and hands it to [`Observers`]. Traces, the checker, the profile
+//! and users' own counters are all an [`Observer`] of that stream. An observer sees events and nothing else, so it
+//! cannot change a result, and an event that no observer wants is never built.
 
 pub mod counters;
+pub mod event;
+mod kind;
+mod observers;
 pub mod statistics;
+
+pub use event::*;
+pub use kind::{Kind, Kinds};
+pub use observers::{Counter, EventBuffer, EventSink, Observer, Observers};

@@ -1,0 +1,160 @@
+//! Events of the CPU side: instructions, system calls, CUDA calls, streams and allocations.
+
+use std::borrow::Cow;
+
+use crate::clock::SimTime;
+
+/// An x86 instruction and its effects.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct X86Instruction {
+    /// The guest's thread id.
+    pub thread: u32,
+    /// Where the instruction is.
+    pub address: u64,
+    /// Its encoding.
+    pub bytes: Vec<u8>,
+    /// Whether it is x86-64 code, not i386.
+    pub long_mode: bool,
+    /// The registers that it changed, by name ("rax", "xmm0", "flags"), with their new values.
+    pub registers: Vec<(Cow<'static, str>, u128)>,
+    /// Its memory accesses, in order.
+    pub accesses: Vec<X86Access>,
+}
+
+/// One memory access of an x86 instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct X86Access {
+    /// The first byte.
+    pub address: u64,
+    /// How many bytes.
+    pub bytes: u32,
+    /// Whether it is a store.
+    pub write: bool,
+    /// The first sixteen of the bytes read or written, little-endian.
+    pub value: u128,
+}
+
+/// A system call.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Syscall {
+    /// When it returned.
+    pub time: SimTime,
+    /// The guest's thread id.
+    pub thread: u32,
+    /// The line that strace would print: `write(1, "hi\n", 3) = 3`.
+    pub text: String,
+}
+
+/// A call of the CUDA runtime or driver.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct CudaCall {
+    /// When the guest made it.
+    pub started: SimTime,
+    /// When it returned.
+    pub ended: SimTime,
+    /// The guest's thread id.
+    pub thread: u32,
+    /// Which call.
+    pub name: Cow<'static, str>,
+    /// Its decoded arguments: `size=1024, flags=0`.
+    pub arguments: String,
+    /// Its result: `cudaSuccess`.
+    pub result: Cow<'static, str>,
+}
+
+/// A command of a stream. Each is seen twice: as it starts, and as it ends.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct StreamCommand {
+    /// The stream; 0 is the default stream.
+    pub stream: u64,
+    /// What sort of work it is.
+    pub work: Work,
+    /// A short description: the kernel's name, or `4096 bytes to 0x7000`.
+    pub text: String,
+    /// When it started.
+    pub started: SimTime,
+    /// When it ended, if it has.
+    pub ended: Option<SimTime>,
+}
+
+/// What a stream command does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Work {
+    /// Runs a kernel.
+    Kernel,
+    /// Copies from the host to the device.
+    Upload,
+    /// Copies from the device to the host.
+    Download,
+    /// Copies within the device or within the host.
+    Copy,
+    /// Fills memory with a value.
+    Memset,
+    /// Records or waits for an event, calls back, or the like.
+    #[default]
+    Other,
+}
+
+/// A range of memory that kernels may use.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Allocation {
+    /// Which address space it is in: each process has its own.
+    pub space: u32,
+    /// The first byte.
+    pub address: u64,
+    /// The size that was asked for, before any rounding.
+    pub bytes: u64,
+    /// Where it came from.
+    pub origin: Origin,
+}
+
+/// Where an allocation came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// `cudaMalloc` and its relatives. The contents start undefined.
+    Device,
+    /// `cudaMallocManaged`.
+    Managed,
+    /// Pinned or registered host memory.
+    Host,
+    /// `malloc` in a kernel. The contents start undefined.
+    Heap,
+    /// A module's variable, by name.
+    Variable(String),
+    /// Memory that the runtime keeps for itself, such as parameter buffers and modules' constants.
+    Runtime,
+}
+
+/// The end of an allocation's life.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Free {
+    /// Its address space.
+    pub space: u32,
+    /// Its first byte.
+    pub address: u64,
+    /// Whether the program freed it, rather than a reset or the end of the process taking it away.
+    pub by_program: bool,
+}
+
+/// A run of bytes that a copy or a memset wrote. A pitched copy is one of these for each row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fill {
+    /// The address space.
+    pub space: u32,
+    /// The first byte written.
+    pub address: u64,
+    /// How many bytes.
+    pub bytes: u64,
+    /// Where a copy read them.
+    pub source: Option<u64>,
+}

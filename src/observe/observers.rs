@@ -1,0 +1,262 @@
+//! Carries events from the layers that emit them to the observers that want them.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::io;
+
+use rustc_hash::FxHashMap;
+
+use super::{Completion, Event, GpuInstruction, Kind, Kinds, Timing, WarpId};
+
+/// Watches a run. It is given events in an order that is the same for any number of host threads.
+pub trait Observer: Any {
+    /// The kinds that it wants now. It is asked again after each event that it sees, so it may want warp instructions
+    /// for some launches only. Every kind that is wanted slows the run.
+    fn kinds(&self) -> Kinds;
+
+    /// Sees one event of a wanted kind.
+    fn observe(&mut self, event: &Event);
+
+    /// Counters of its own for the statistics, asked for once when the run has ended.
+    fn counters(&self) -> Vec<Counter> {
+        Vec::new()
+    }
+
+    /// Called once after the last event, however the run ended. An error fails the run, so it should name its file.
+    fn finish(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A number that an [`Observer`] adds to the statistics.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Counter {
+    /// The launch that it describes, or none for the whole run.
+    pub launch: Option<u64>,
+    /// Its key.
+    pub name: String,
+    /// Its value.
+    pub value: f64,
+}
+
+impl Counter {
+    /// A counter of one launch.
+    pub fn of_launch(launch: u64, name: impl Into<String>, value: f64) -> Self {
+        Self { launch: Some(launch), name: name.into(), value }
+    }
+
+    /// A counter of the whole run.
+    pub fn of_run(name: impl Into<String>, value: f64) -> Self {
+        Self { launch: None, name: name.into(), value }
+    }
+}
+
+/// Takes events: [`Observers`] itself, or an SMX's [`EventBuffer`].
+pub trait EventSink {
+    /// Whether events of this kind are worth building.
+    fn wants(&self, kind: Kind) -> bool;
+
+    /// Takes an event.
+    fn emit(&mut self, event: Event);
+}
+
+/// Tells an instruction in flight from all others: its warp, its issue cycle and its PC.
+type InFlight = (WarpId, u64, u32);
+
+/// All the observers of a run.
+///
+/// A load's result and latency are unknown when it issues. So that observers see whole instructions, in the order of
+/// issue, it and all later events are held back here until its [`Completion`] arrives.
+#[derive(Default)]
+pub struct Observers {
+    observers: Vec<(Kinds, Box<dyn Observer>)>,
+    wanted: Kinds,
+    held: VecDeque<Event>,
+    /// How many events have left `held`, which makes a position in it stable.
+    released: usize,
+    in_flight: FxHashMap<InFlight, usize>,
+}
+
+impl Observers {
+    /// Adds an observer, which sees each event after those added before it.
+    pub fn add(&mut self, observer: Box<dyn Observer>) {
+        self.wanted = self.wanted | observer.kinds();
+        self.observers.push((observer.kinds(), observer));
+    }
+
+    /// Whether events of this kind are worth building.
+    #[inline]
+    pub fn wants(&self, kind: Kind) -> bool {
+        self.wanted.contains(kind)
+    }
+
+    /// Hands an event to the observers that want it.
+    pub fn emit(&mut self, event: Event) {
+        match &event {
+            // What observers want of a launch may depend on its start, so that cannot wait.
+            Event::LaunchStart(_) => return self.deliver(&event),
+            Event::LaunchEnd(end) => self.in_flight.retain(|(warp, ..), _| warp.launch != end.launch),
+            _ => {}
+        }
+        if let Some(key) = awaited(&event) {
+            self.in_flight.insert(key, self.released + self.held.len());
+        } else if self.held.is_empty() {
+            return self.deliver(&event);
+        }
+        self.held.push_back(event);
+        self.release();
+    }
+
+    /// Builds and emits an event, if its kind is wanted.
+    #[inline]
+    pub fn emit_with(&mut self, kind: Kind, event: impl FnOnce() -> Event) {
+        if self.wants(kind) {
+            self.emit(event());
+        }
+    }
+
+    /// Tells the user something, in one sentence with no prefix.
+    pub fn warn(&mut self, message: impl Into<String>) {
+        self.emit(Event::Warning(message.into()));
+    }
+
+    /// Finishes an instruction that was emitted with no `completed` cycle.
+    pub fn complete(&mut self, completion: Completion) {
+        let Some(position) = self.in_flight.remove(&(completion.warp, completion.issued, completion.pc)) else {
+            return;
+        };
+        if let Event::GpuInstruction(GpuInstruction { timing: Some(timing), effects, .. }) =
+            &mut self.held[position - self.released]
+        {
+            timing.completed = Some(completion.completed);
+            if let Some(effects) = effects.as_mut().filter(|_| !completion.registers.is_empty()) {
+                effects.registers = completion.registers;
+            }
+        }
+        self.release();
+    }
+
+    /// Emits what the SMXs buffered during a quantum, by cycle and then in the order given, and tells each buffer
+    /// what is wanted in the next.
+    pub fn merge<'a>(&mut self, buffers: impl IntoIterator<Item = &'a mut EventBuffer>) {
+        let mut buffers: Vec<_> = buffers.into_iter().collect();
+        let mut events: Vec<_> = buffers.iter_mut().flat_map(|buffer| buffer.events.drain(..)).collect();
+        events.sort_by_key(|(cycle, _)| *cycle);
+        for (_, event) in events {
+            self.emit(event);
+        }
+        for completion in buffers.iter_mut().flat_map(|buffer| buffer.completions.drain(..)) {
+            self.complete(completion);
+        }
+        for buffer in buffers {
+            buffer.follow(self);
+        }
+    }
+
+    /// Ends the stream. Every observer is finished, even if another fails; these are the errors.
+    pub fn finish(&mut self) -> Vec<io::Error> {
+        self.in_flight.clear();
+        self.release();
+        self.observers.iter_mut().filter_map(|(_, observer)| observer.finish().err()).collect()
+    }
+
+    /// The counters of all the observers.
+    pub fn counters(&self) -> Vec<Counter> {
+        self.observers.iter().flat_map(|(_, observer)| observer.counters()).collect()
+    }
+
+    /// The first observer of type `T`, to read what it gathered.
+    pub fn find<T: Observer>(&mut self) -> Option<&mut T> {
+        self.observers.iter_mut().find_map(|(_, observer)| (observer.as_mut() as &mut dyn Any).downcast_mut())
+    }
+
+    /// Delivers the held events up to the first that is still in flight.
+    fn release(&mut self) {
+        while let Some(event) =
+            self.held.pop_front_if(|event| awaited(event).is_none_or(|key| !self.in_flight.contains_key(&key)))
+        {
+            self.released += 1;
+            self.deliver(&event);
+        }
+    }
+
+    fn deliver(&mut self, event: &Event) {
+        let kind = event.kind();
+        self.wanted = Kinds::NONE;
+        for (kinds, observer) in &mut self.observers {
+            if kinds.contains(kind) {
+                observer.observe(event);
+                *kinds = observer.kinds();
+            }
+            self.wanted = self.wanted | *kinds;
+        }
+    }
+}
+
+/// The key of an instruction that has not completed.
+fn awaited(event: &Event) -> Option<InFlight> {
+    match event {
+        Event::GpuInstruction(GpuInstruction {
+            warp,
+            pc,
+            timing: Some(Timing { issued, completed: None, .. }),
+            ..
+        }) => Some((*warp, *issued, *pc)),
+        _ => None,
+    }
+}
+
+impl EventSink for Observers {
+    #[inline]
+    fn wants(&self, kind: Kind) -> bool {
+        Observers::wants(self, kind)
+    }
+
+    fn emit(&mut self, event: Event) {
+        Observers::emit(self, event);
+    }
+}
+
+/// The events of one SMX, which may run on another host thread, until [`Observers::merge`] collects them.
+#[derive(Debug, Default)]
+pub struct EventBuffer {
+    wanted: Kinds,
+    /// The latest cycle of any event so far. Events sort by it, so that those of one SMX never change places.
+    cycle: u64,
+    events: Vec<(u64, Event)>,
+    completions: Vec<Completion>,
+}
+
+impl EventBuffer {
+    /// Wants what `observers` want now.
+    #[inline]
+    pub fn follow(&mut self, observers: &Observers) {
+        self.wanted = observers.wanted;
+    }
+
+    /// Whether there is nothing to merge.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty() && self.completions.is_empty()
+    }
+
+    /// Finishes an instruction that was emitted with no `completed` cycle.
+    pub fn complete(&mut self, completion: Completion) {
+        self.completions.push(completion);
+    }
+}
+
+impl EventSink for EventBuffer {
+    #[inline]
+    fn wants(&self, kind: Kind) -> bool {
+        self.wanted.contains(kind)
+    }
+
+    fn emit(&mut self, event: Event) {
+        if let Event::GpuInstruction(GpuInstruction { timing: Some(timing), .. }) = &event {
+            self.cycle = self.cycle.max(timing.issued);
+        }
+        self.events.push((self.cycle, event));
+    }
+}

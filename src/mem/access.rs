@@ -17,6 +17,7 @@ bitflags! {
         const MAPPED = 1 << 6;
 
         const CPU_READ_WRITE = Self::CPU_READ.bits() | Self::CPU_WRITE.bits();
+        const CPU_ALL = Self::CPU_READ_WRITE.bits() | Self::CPU_EXECUTE.bits();
         const GPU_READ_WRITE = Self::GPU_READ.bits() | Self::GPU_WRITE.bits();
     }
 }

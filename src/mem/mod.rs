@@ -4,6 +4,8 @@
 //! per page. That gives precise faults without a signal handler. Pages cost nothing until they are touched.
 
 mod access;
+mod duplicate;
+mod file;
 mod regions;
 mod reservation;
 mod space;
@@ -13,7 +15,9 @@ mod tests;
 use std::ops::{Index, IndexMut, Range};
 
 pub use access::{Fault, Permissions};
+pub use file::{FileView, Sharing};
 pub use regions::{Purpose, Region};
+pub use reservation::Reservation;
 pub use space::{AddressSpace, MapError};
 
 /// The number of address bits inside a page.

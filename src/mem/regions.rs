@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+
+use super::FileView;
 
 /// What a range of addresses is used for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,8 +14,8 @@ pub enum Purpose {
     Heap,
     /// The first thread's stack.
     Stack,
-    /// A copy of part of a file. The region starts at `offset` in it.
-    File { path: Arc<str>, offset: u64 },
+    /// Part of a file, or memory that is shared with other processes.
+    File(FileView),
     /// The card's memory.
     Device,
     /// The GPU's shared and local windows.
@@ -28,6 +29,17 @@ pub struct Region {
     pub purpose: Purpose,
 }
 
+impl Region {
+    /// The region of the same purpose at `range`, which starts no lower than this one.
+    pub(super) fn part(&self, range: Range<u64>) -> Self {
+        let mut purpose = self.purpose.clone();
+        if let Purpose::File(view) = &mut purpose {
+            view.offset = view.offset.saturating_add(range.start - self.range.start);
+        }
+        Self { range, purpose }
+    }
+}
+
 /// Regions that do not overlap, by start address.
 #[derive(Clone, Default)]
 pub struct Regions(BTreeMap<u64, Region>);
@@ -39,7 +51,7 @@ impl Regions {
             Some((_, below))
                 if below.range.end == region.range.start
                     && below.purpose == region.purpose
-                    && !matches!(region.purpose, Purpose::File { .. }) =>
+                    && !matches!(region.purpose, Purpose::File(_)) =>
             {
                 below.range.end = region.range.end;
             }
@@ -64,6 +76,10 @@ impl Regions {
         self.0.values()
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Region> {
+        self.0.values_mut()
+    }
+
     /// The free ranges inside `within`, from the top down.
     pub fn gaps(&self, within: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let taken = self.0.range(..within.end).rev().map(|(_, region)| region.range.clone());
@@ -78,12 +94,9 @@ impl Regions {
     }
 
     fn split_at(&mut self, address: u64) {
-        let Some((&start, lower)) = self.0.range_mut(..address).next_back() else { return };
+        let Some((_, lower)) = self.0.range_mut(..address).next_back() else { return };
         if address < lower.range.end {
-            let mut upper = Region { range: address..lower.range.end, purpose: lower.purpose.clone() };
-            if let Purpose::File { offset, .. } = &mut upper.purpose {
-                *offset = offset.wrapping_add(address - start);
-            }
+            let upper = lower.part(address..lower.range.end);
             lower.range.end = address;
             self.0.insert(address, upper);
         }

@@ -2,10 +2,13 @@
 
 #![allow(unsafe_code)]
 
+use std::fs::File;
 use std::io;
 use std::ops::{Deref, DerefMut, Range};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::FileExt;
 
-use memmap2::{MmapMut, MmapOptions, UncheckedAdvice};
+use memmap2::{Advice, MmapMut, MmapOptions, UncheckedAdvice};
 use nix::unistd::{SysconfVar, sysconf};
 
 /// A range of the host's address space, readable and writable throughout.
@@ -15,6 +18,7 @@ pub struct Reservation {
 }
 
 impl Reservation {
+    /// Reserves `bytes` bytes.
     pub fn new(bytes: usize) -> io::Result<Self> {
         let host_page = sysconf(SysconfVar::PAGE_SIZE)?.ok_or(io::ErrorKind::Unsupported)? as usize;
         Ok(Self { map: MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?, host_page })
@@ -32,6 +36,61 @@ impl Reservation {
         } else {
             self.map[range].fill(0);
         }
+    }
+
+    /// Says that all of `range` is about to be written. One call costs the host much less than a fault for each page.
+    pub fn populate(&self, range: Range<usize>) {
+        // An old kernel refuses the advice, and the pages fault in one by one.
+        let _ = self.map.advise_range(Advice::PopulateWrite, range.start, range.len());
+    }
+
+    /// Shows `file` in `range`, which must lie inside it.
+    pub fn attach(&mut self, range: Range<usize>, file: &File, offset: u64, shared: bool) -> io::Result<()> {
+        let sharing = if shared { libc::MAP_SHARED } else { libc::MAP_PRIVATE };
+        self.replace(range, sharing, file.as_raw_fd(), offset)
+    }
+
+    /// Makes `range` zeroed memory again.
+    pub fn detach(&mut self, range: Range<usize>) -> io::Result<()> {
+        self.replace(range, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
+    }
+
+    /// The parts of `range` that may have been written, leaving out pages that belong to a file.
+    pub fn touched(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        self.touched_by_page_map(range.clone()).unwrap_or_else(|_| vec![range])
+    }
+
+    /// Asks the host's page map, which has one 64-bit entry for each page.
+    fn touched_by_page_map(&self, range: Range<usize>) -> io::Result<Vec<Range<usize>>> {
+        const PRESENT_OR_SWAPPED: u64 = 3 << 62;
+        const OF_A_FILE: u64 = 1 << 61;
+        let first = range.start / self.host_page;
+        let mut entries = vec![0_u64; range.end.div_ceil(self.host_page) - first];
+        let position = (self.map.as_ptr() as usize / self.host_page + first) * size_of::<u64>();
+        File::open("/proc/self/pagemap")?.read_exact_at(bytemuck::cast_slice_mut(&mut entries), position as u64)?;
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for (page, entry) in (first..).zip(entries) {
+            if entry & PRESENT_OR_SWAPPED != 0 && entry & OF_A_FILE == 0 {
+                let bytes = range.start.max(page * self.host_page)..range.end.min((page + 1) * self.host_page);
+                match runs.last_mut() {
+                    Some(run) if run.end == bytes.start => run.end = bytes.end,
+                    _ => runs.push(bytes),
+                }
+            }
+        }
+        Ok(runs)
+    }
+
+    fn replace(&mut self, range: Range<usize>, flags: i32, file: RawFd, offset: u64) -> io::Result<()> {
+        if !(range.start | range.end).is_multiple_of(self.host_page) {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        let bytes = &mut self.map[range];
+        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, flags | libc::MAP_FIXED | libc::MAP_NORESERVE);
+        // SAFETY: the pages are whole, inside this reservation and borrowed by nobody else, and they stay readable and
+        // writable. Another space may share them, but guest processes never run at the same time.
+        let placed = unsafe { libc::mmap(bytes.as_mut_ptr().cast(), bytes.len(), access, flags, file, offset as i64) };
+        if placed == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 }
 

@@ -22,16 +22,19 @@ pub enum MapError {
     Reserved,
     #[error("part of the range is not mapped")]
     NotMapped,
+    #[error("the host allows the simulator no more mappings")]
+    Exhausted,
 }
 
 /// The memory of one process, as both CPU and GPU see it.
 pub struct AddressSpace {
     width: Width,
-    memory: Reservation,
+    pub(super) memory: Reservation,
     /// One `Permissions` byte for each page of `memory`.
-    table: Reservation,
-    regions: Regions,
+    pub(super) table: Reservation,
+    pub(super) regions: Regions,
     stale_code: Vec<u64>,
+    restricted: Vec<Range<u64>>,
 }
 
 impl AddressSpace {
@@ -41,7 +44,7 @@ impl AddressSpace {
         let mut regions = Regions::default();
         regions.insert(Region { range: WINDOWS, purpose: Purpose::Window });
         let (memory, table) = (Reservation::new(span)?, Reservation::new(span >> PAGE_SHIFT)?);
-        Ok(Self { width, memory, table, regions, stale_code: Vec::new() })
+        Ok(Self { width, memory, table, regions, stale_code: Vec::new(), restricted: Vec::new() })
     }
 
     /// The size of the guest's pointers.
@@ -141,9 +144,16 @@ impl AddressSpace {
     /// Frees `range`, of which any part may be free already.
     pub fn unmap(&mut self, range: Range<u64>) -> Result<(), MapError> {
         self.validate(&range)?;
-        for Region { range, .. } in self.regions.remove(range) {
-            self.discard(range.clone());
+        for Region { range, purpose } in self.regions.remove(range) {
+            self.restrict(range.clone());
             self.table.discard(pages(&range));
+            let bytes = range.start as usize..range.end as usize;
+            match purpose {
+                Purpose::File(view) if view.is_linked() => {
+                    self.memory.detach(bytes).map_err(|_| MapError::Exhausted)?
+                }
+                _ => self.memory.discard(bytes),
+            }
         }
         Ok(())
     }
@@ -152,14 +162,14 @@ impl AddressSpace {
     pub fn protect(&mut self, range: Range<u64>, mask: Permissions, permissions: Permissions) -> Result<(), MapError> {
         self.validate(&range)?;
         self.check(range.start, range.end - range.start, Permissions::MAPPED).map_err(|_| MapError::NotMapped)?;
-        self.retire_code(range.clone());
+        self.restrict(range.clone());
         for entry in &mut self.table[pages(&range)] {
             *entry = *entry & !mask.bits() | (permissions & mask).bits();
         }
         Ok(())
     }
 
-    /// Zeroes the part of `range` that is inside the space, and gives its memory back to the host.
+    /// Gives the memory of `range` back to the host. Its pages are zero again, or show their linked file.
     pub fn discard(&mut self, range: Range<u64>) {
         let range = range.start..range.end.min(self.span());
         if !range.is_empty() {
@@ -209,6 +219,17 @@ impl AddressSpace {
         std::mem::take(&mut self.stale_code)
     }
 
+    /// Whether pages may have lost permissions.
+    #[inline]
+    pub fn has_restricted(&self) -> bool {
+        !self.restricted.is_empty()
+    }
+
+    /// Those pages, for whoever remembers what they granted.
+    pub fn take_restricted(&mut self) -> Vec<Range<u64>> {
+        std::mem::take(&mut self.restricted)
+    }
+
     /// The host addresses of guest address 0 and of the permission table, for compiled code that makes the same
     /// checks as `bytes` and `bytes_mut`. Neither moves while the space lives.
     pub fn raw_parts(&mut self) -> (*mut u8, *const u8) {
@@ -231,7 +252,8 @@ impl AddressSpace {
         Err(Fault { address: next, needed })
     }
 
-    fn validate(&self, range: &Range<u64>) -> Result<(), MapError> {
+    /// Whether `range` is one that could be mapped.
+    pub fn validate(&self, range: &Range<u64>) -> Result<(), MapError> {
         if range.is_empty() || !(range.start | range.end).is_multiple_of(PAGE_SIZE) {
             Err(MapError::Unaligned)
         } else if range.end > self.span() {
@@ -241,6 +263,12 @@ impl AddressSpace {
         } else {
             Ok(())
         }
+    }
+
+    /// Notes that `range` may lose permissions.
+    pub(super) fn restrict(&mut self, range: Range<u64>) {
+        self.retire_code(range.clone());
+        self.restricted.push(range);
     }
 
     fn retire_code(&mut self, range: Range<u64>) {
@@ -259,6 +287,6 @@ fn in_one_page(address: u64, len: u64) -> bool {
 }
 
 /// The numbers of the pages that `range` touches.
-fn pages(range: &Range<u64>) -> Range<usize> {
+pub(super) fn pages(range: &Range<u64>) -> Range<usize> {
     (range.start >> PAGE_SHIFT) as usize..range.end.div_ceil(PAGE_SIZE) as usize
 }

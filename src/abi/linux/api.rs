@@ -94,6 +94,9 @@ pub enum Outcome {
     Ran,
     /// A thread calls the CUDA driver, and sleeps until [`Linux::complete_call`](super::Linux::complete_call).
     DeviceCall(DeviceCall),
+    /// The CPU was refused at `address`, in device memory. If the page still refuses when the thread tries again, in
+    /// its next step, that is a segmentation fault. Managed memory migrates here.
+    DeviceFault { process: ProcessId, space: SpaceId, address: u64 },
     /// No thread can run now.
     Idle(Idle),
     /// `child` is a new copy of `parent`. It is not reported for `vfork`, whose child borrows the parent's space.

@@ -8,8 +8,7 @@ pub use api::*;
 
 use crate::clock::SimTime;
 use crate::mem::Spaces;
-
-type Observers = ();
+use crate::observe::Observers;
 
 /// All guest processes, and the scheduler that takes their threads in turn.
 pub struct Linux {}
@@ -45,6 +44,11 @@ impl Linux {
     /// Returns false when `patience`, the simulated time left until the next timer, has passed on the host as well.
     /// A signal to the simulator also ends the wait with true. Call it only when the GPU is idle too.
     pub fn wait_for_host(&mut self, patience: Option<SimTime>) -> bool {
+        todo!()
+    }
+
+    /// The working directory of a process, as a host path.
+    pub fn directory(&self, process: ProcessId) -> std::path::PathBuf {
         todo!()
     }
 

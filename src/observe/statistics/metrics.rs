@@ -1,0 +1,85 @@
+//! Named numbers in a fixed order.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Number;
+
+/// The metrics of one launch. One that has no value, such as a hit rate with no accesses, is absent.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Metrics {
+    /// Shared between launches, which leaves 8 bytes a metric.
+    names: Arc<Vec<Cow<'static, str>>>,
+    values: Vec<f64>,
+}
+
+impl Metrics {
+    /// The value of the metric `name`.
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.position(name).map(|position| self.values[position])
+    }
+
+    /// Every name and value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.names.iter().map(AsRef::as_ref).zip(self.values.iter().copied())
+    }
+
+    /// Sets a metric, unless `value` is not a finite number.
+    pub(crate) fn insert(&mut self, name: impl Into<Cow<'static, str>>, value: f64) {
+        let name = name.into();
+        match self.position(&name) {
+            _ if !value.is_finite() => {}
+            Some(position) => self.values[position] = value,
+            None => {
+                Arc::make_mut(&mut self.names).push(name);
+                self.values.push(value);
+            }
+        }
+    }
+
+    /// Saves memory if an earlier launch has the same metrics, and says whether it has.
+    pub(crate) fn share_names_with(&mut self, earlier: &Self) -> bool {
+        let same = self.names == earlier.names;
+        if same {
+            self.names = Arc::clone(&earlier.names);
+        }
+        same
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.names.iter().position(|known| known == name)
+    }
+}
+
+impl<Name: Into<Cow<'static, str>>> FromIterator<(Name, f64)> for Metrics {
+    fn from_iter<I: IntoIterator<Item = (Name, f64)>>(metrics: I) -> Self {
+        let finite = metrics.into_iter().filter(|(_, value)| value.is_finite());
+        let (names, mut values): (Vec<_>, Vec<_>) = finite.map(|(name, value)| (name.into(), value)).unzip();
+        values.shrink_to_fit();
+        Self { names: Arc::new(names), values }
+    }
+}
+
+impl Serialize for Metrics {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter().map(|(name, value)| (name, as_number(value))))
+    }
+}
+
+impl<'de> Deserialize<'de> for Metrics {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let map = serde_json::Map::deserialize(deserializer)?;
+        let number = |(name, value): (String, serde_json::Value)| match value.as_f64() {
+            Some(value) => Ok((name, value)),
+            None => Err(serde::de::Error::custom(format!("the metric {name} is not a number"))),
+        };
+        map.into_iter().map(number).collect()
+    }
+}
+
+/// Counts are written as integers.
+fn as_number(value: f64) -> Option<Number> {
+    let whole = value as i64;
+    if whole as f64 == value { Some(whole.into()) } else { Number::from_f64(value) }
+}

@@ -8,6 +8,7 @@ pub mod counters;
 pub mod event;
 mod kind;
 mod observers;
+pub mod profile;
 pub mod statistics;
 
 pub use event::*;

@@ -101,6 +101,20 @@ pub enum Work {
     Other,
 }
 
+impl Work {
+    /// One word for it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Upload => "upload",
+            Self::Download => "download",
+            Self::Copy => "copy",
+            Self::Memset => "memset",
+            Self::Other => "other",
+        }
+    }
+}
+
 /// A range of memory that kernels may use.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -110,6 +110,8 @@ pub struct Effects {
     pub predicates: Vec<PredicateValue>,
     /// Its memory accesses: one for each space that its lanes reached.
     pub accesses: Vec<MemoryAccess>,
+    /// The data of a plain store: the registers that it wrote to memory, lowest address first.
+    pub stored: Vec<RegisterValue>,
     /// The divergence stack afterwards, bottom first, if the instruction may have changed it.
     pub stack: Option<Vec<StackEntry>>,
     /// The barrier that it arrived at.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Stall;
 use crate::clock::SimTime;
 
@@ -70,7 +72,7 @@ pub struct ListedInstruction {
 }
 
 /// A line of source.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SourceLine {
     /// An index into [`Listing::files`].

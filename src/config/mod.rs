@@ -1,1 +1,103 @@
-//! Typed, validated settings.
+//! Typed, validated settings: what card and what host are simulated.
+//!
+//! `keys` declares every key once. Values come from the presets in `configs/`, from a user's file and from `set`, and
+//! all pass through the same checks.
+
+mod error;
+mod file;
+mod key;
+mod keys;
+mod presets;
+mod rules;
+mod show;
+mod text;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::ser::{Serialize, Serializer};
+
+pub use error::ConfigError;
+use error::Problem;
+use key::Key;
+pub use keys::Config;
+pub use text::decode_text;
+
+use crate::clock::Frequency;
+
+/// Where each value came from, by key name.
+type Sources = BTreeMap<&'static str, String>;
+
+impl Config {
+    /// The built-in card of this name, in any letter case.
+    pub fn preset(name: &str) -> Result<Self, ConfigError> {
+        file::read_preset(name)
+    }
+
+    /// The preset of this name if there is one, or else the TOML file at this path.
+    pub fn load(name_or_path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let config = file::read(name_or_path.as_ref())?;
+        config.validate().map_err(|error| error.at(name_or_path.as_ref().display()))?;
+        Ok(config)
+    }
+
+    /// The names of the built-in cards.
+    pub fn presets() -> impl Iterator<Item = &'static str> {
+        presets::ALL.iter().map(|preset| preset.name)
+    }
+
+    /// Changes one key, such as `l2.size` to `512KiB`. Rules that span several keys wait for [`Config::validate`], so
+    /// that the order of changes does not matter.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), ConfigError> {
+        self.assign(Key::find(key)?, value, "set for this run")
+    }
+
+    /// Applies a `KEY=VALUE` from the command line.
+    pub(crate) fn apply(&mut self, assignment: &str) -> Result<(), ConfigError> {
+        let (key, value) = assignment.split_once('=').ok_or_else(|| Problem::NotAssignment(assignment.to_owned()))?;
+        self.set(key, value)
+    }
+
+    /// One key's value as text, with sizes in bytes.
+    pub fn get(&self, key: &str) -> Result<String, ConfigError> {
+        Ok((Key::find(key)?.get)(self).to_string())
+    }
+
+    /// Checks the rules that span several keys. A run does this first.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        rules::check(self)
+    }
+
+    /// The clock of the SMXs, the crossbar and the L2.
+    pub(crate) fn core_clock(&self) -> Frequency {
+        Frequency::from_mhz(self.gpu.clock_mhz)
+    }
+
+    /// The rate at which the CPU executes instructions.
+    pub(crate) fn cpu_rate(&self) -> Frequency {
+        Frequency::from_mhz(self.cpu.mips)
+    }
+
+    fn assign(&mut self, key: &'static Key, text: &str, source: &str) -> Result<(), ConfigError> {
+        (key.set)(self, key.parse(text)?);
+        self.sources.insert(key.name, source.to_owned());
+        Ok(())
+    }
+}
+
+impl Default for Config {
+    /// The Tesla K20c.
+    fn default() -> Self {
+        Self::preset(presets::DEFAULT).expect("a test reads every preset")
+    }
+}
+
+/// Writes one map per section, with sizes in bytes.
+impl Serialize for Config {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(keys::SECTIONS.iter().map(|section| {
+            let values = section.keys.iter().map(|key| (key.short_name().to_owned(), (key.get)(self).into_json()));
+            (section.name, values.collect::<serde_json::Map<_, _>>())
+        }))
+    }
+}

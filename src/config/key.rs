@@ -1,0 +1,223 @@
+//! What a key is: its name, meaning and valid values, and how text becomes one of those values.
+
+use std::fmt;
+
+use super::error::{ConfigError, Problem};
+use super::keys::{Config, SECTIONS};
+use super::text::{format_size, parse_size, parse_whole};
+
+const LONGEST_TEXT: usize = 200;
+
+/// A group of keys: one table of a TOML file.
+pub(super) struct Section {
+    pub name: &'static str,
+    pub meaning: &'static str,
+    pub keys: &'static [Key],
+}
+
+pub(super) struct Key {
+    /// With its section, as in `l2.size`.
+    pub name: &'static str,
+    pub meaning: &'static str,
+    pub kind: Kind,
+    pub get: fn(&Config) -> Value,
+    pub set: fn(&mut Config, Value),
+}
+
+/// The values that a key accepts. Ranges include both ends, and the text in front of them is the unit.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Whole(&'static str, u64, u64),
+    Real(&'static str, f64, f64),
+    Size(u64, u64),
+    PowerOfTwoSize(u64, u64),
+    Flag,
+    Text,
+    /// The name of a policy. Users can add policies, so only the registry can tell whether it exists.
+    Policy,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Value {
+    Whole(u64),
+    Real(f64),
+    Flag(bool),
+    Text(String),
+}
+
+impl Key {
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        SECTIONS.iter().flat_map(|section| section.keys)
+    }
+
+    /// The key of this name, in any letter case and with `-` for `_`.
+    pub fn find(name: &str) -> Result<&'static Self, ConfigError> {
+        let wanted = name.trim().to_ascii_lowercase().replace('-', "_");
+        Self::all().find(|key| key.name == wanted).ok_or_else(|| {
+            let hint = Self::nearest(&wanted).map_or(String::new(), |key| format!("did you mean `{}`? ", key.name));
+            Problem::UnknownKey { name: name.trim().to_owned(), hint }.into()
+        })
+    }
+
+    /// The key that a user most likely meant, after a slip of the finger or with the section wrong or left out.
+    fn nearest(wanted: &str) -> Option<&'static Self> {
+        let wanted_short = wanted.rsplit('.').next().unwrap_or(wanted);
+        let likeness = |key: &Self| {
+            let whole = strsim::normalized_damerau_levenshtein(wanted, key.name);
+            let short = strsim::normalized_damerau_levenshtein(wanted_short, key.short_name());
+            if key.name.starts_with(wanted) { 1.0 + whole } else { whole.max(0.6 * short + 0.3 * whole) }
+        };
+        Self::all().filter(|key| likeness(key) >= 0.55).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    }
+
+    /// The name without its section.
+    pub fn short_name(&self) -> &'static str {
+        self.name.split_once('.').map_or(self.name, |(_, short)| short)
+    }
+
+    pub fn parse(&self, text: &str) -> Result<Value, Problem> {
+        self.kind.parse(unquote(text.trim())).ok_or_else(|| Problem::BadValue {
+            key: self.name,
+            value: text.trim().chars().take(LONGEST_TEXT).collect(),
+            expected: self.kind.to_string(),
+        })
+    }
+}
+
+fn unquote(text: &str) -> &str {
+    ['"', '\''].iter().find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
+}
+
+impl Kind {
+    fn parse(self, text: &str) -> Option<Value> {
+        let is_line = !text.is_empty() && text.len() <= LONGEST_TEXT && !text.contains(char::is_control);
+        match self {
+            Self::Whole(_, min, max) => parse_whole(text).filter(|n| (min..=max).contains(n)).map(Value::Whole),
+            Self::Real(_, min, max) => {
+                text.replace('_', "").parse().ok().filter(|x| (min..=max).contains(x)).map(Value::Real)
+            }
+            Self::Size(min, max) => parse_size(text).filter(|n| (min..=max).contains(n)).map(Value::Whole),
+            Self::PowerOfTwoSize(min, max) => {
+                parse_size(text).filter(|n| n.is_power_of_two() && (min..=max).contains(n)).map(Value::Whole)
+            }
+            Self::Flag => match text.to_ascii_lowercase().as_str() {
+                "true" | "on" | "yes" | "1" => Some(Value::Flag(true)),
+                "false" | "off" | "no" | "0" => Some(Value::Flag(false)),
+                _ => None,
+            },
+            Self::Text => is_line.then(|| Value::Text(text.to_owned())),
+            Self::Policy => is_line.then(|| Value::Text(text.to_ascii_lowercase())),
+        }
+    }
+}
+
+/// Completes the sentence "it must be ...".
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Whole(unit, min, max) => write!(f, "a whole number from {min} to {max} ({unit})"),
+            Self::Real(unit, min, max) => write!(f, "a number from {min} to {max} ({unit})"),
+            Self::Size(min, max) => write!(f, "a size from {} to {} (bytes)", format_size(min), format_size(max)),
+            Self::PowerOfTwoSize(min, max) => {
+                write!(f, "a power of two from {} to {} (bytes)", format_size(min), format_size(max))
+            }
+            Self::Flag => f.write_str("true or false"),
+            Self::Text => write!(f, "one line of up to {LONGEST_TEXT} bytes"),
+            Self::Policy => f.write_str("the name of a policy"),
+        }
+    }
+}
+
+impl Value {
+    pub fn into_json(self) -> serde_json::Value {
+        match self {
+            Self::Whole(number) => number.into(),
+            Self::Real(number) => number.into(),
+            Self::Flag(flag) => flag.into(),
+            Self::Text(text) => text.into(),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Whole(number) => number.fmt(f),
+            Self::Real(number) => number.fmt(f),
+            Self::Flag(flag) => flag.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+/// The Rust type of a key's field.
+pub(super) trait Field: Sized {
+    fn to_value(&self) -> Value;
+    fn from_value(value: Value) -> Option<Self>;
+}
+
+macro_rules! fields {
+    ($($type:ty: $variant:ident),*) => {$(
+        impl Field for $type {
+            fn to_value(&self) -> Value {
+                Value::$variant(self.to_owned().into())
+            }
+
+            fn from_value(value: Value) -> Option<Self> {
+                if let Value::$variant(inner) = value { inner.try_into().ok() } else { None }
+            }
+        }
+    )*};
+}
+fields!(u32: Whole, u64: Whole, f64: Real, bool: Flag, String: Text);
+
+/// Declares `Config`, a struct per section, and the table `SECTIONS` that describes them, from one list.
+macro_rules! declare_keys {
+    ($(
+        $(#[doc = $section_doc:literal])+
+        $section:ident: $Section:ident {
+            $( $(#[doc = $doc:literal])+ $key:ident: $type:ty = $kind:expr, )+
+        }
+    )+) => {
+        /// Every setting of a simulated machine. `m2s-rs config show k20c` lists and explains the keys.
+        #[derive(Clone, Debug)]
+        pub struct Config {
+            $( pub(crate) $section: $Section, )+
+            pub(super) sources: super::Sources,
+        }
+
+        $(
+            $(#[doc = $section_doc])+
+            #[derive(Clone, Debug, Default)]
+            pub(crate) struct $Section {
+                $( $(#[doc = $doc])+ pub $key: $type, )+
+            }
+        )+
+
+        impl Config {
+            /// All zeros, for the base preset to fill in.
+            pub(super) fn blank() -> Self {
+                Self { $( $section: $Section::default(), )+ sources: super::Sources::new() }
+            }
+        }
+
+        pub(super) static SECTIONS: &[Section] = &[$(
+            Section {
+                name: stringify!($section),
+                meaning: concat!($($section_doc, "\n"),+),
+                keys: &[$(
+                    Key {
+                        name: concat!(stringify!($section), ".", stringify!($key)),
+                        meaning: concat!($($doc, "\n"),+),
+                        kind: $kind,
+                        get: |config| config.$section.$key.to_value(),
+                        set: |config, value| {
+                            config.$section.$key = Field::from_value(value).expect("a key's range fits its type");
+                        },
+                    },
+                )+],
+            },
+        )+];
+    };
+}
+pub(super) use declare_keys;

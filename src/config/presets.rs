@@ -1,0 +1,32 @@
+//! The built-in cards, embedded from `configs/`.
+
+use super::error::Problem;
+
+/// The preset that gives every key a value, and that all other configurations extend in the end.
+pub(super) const DEFAULT: &str = "k20c";
+
+pub(super) struct Preset {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+pub(super) static ALL: [Preset; 4] = [
+    Preset { name: DEFAULT, text: include_str!("../../configs/k20c.toml") },
+    Preset { name: "k40c", text: include_str!("../../configs/k40c.toml") },
+    Preset { name: "gtx-titan", text: include_str!("../../configs/gtx-titan.toml") },
+    Preset { name: "teaching", text: include_str!("../../configs/teaching.toml") },
+];
+
+/// The preset of this name, in any letter case.
+pub(super) fn find(name: &str) -> Result<&'static Preset, Problem> {
+    let wanted = name.trim().to_ascii_lowercase().replace(['_', ' '], "-");
+    ALL.iter().find(|preset| preset.name == wanted).ok_or_else(|| {
+        let likeness = |preset: &Preset| strsim::normalized_damerau_levenshtein(&wanted, preset.name);
+        let nearest = ALL.iter().filter(|p| likeness(p) >= 0.5).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        Problem::UnknownPreset {
+            name: name.to_owned(),
+            hint: nearest.map_or(String::new(), |preset| format!("did you mean `{}`? ", preset.name)),
+            presets: ALL.each_ref().map(|preset| preset.name).join(", "),
+        }
+    })
+}

@@ -1,0 +1,29 @@
+//! Rules that span several keys. Each key's own range is declared with the key.
+
+use super::error::{ConfigError, Problem};
+use super::keys::Config;
+
+const LINE_BYTES: u64 = 128;
+
+pub(super) fn check(config: &Config) -> Result<(), ConfigError> {
+    let Config { l2, dram, .. } = config;
+    let slices = u64::from(dram.channels * l2.slices_per_channel);
+    if l2.size != 0 {
+        let one_set_each = slices * u64::from(l2.ways) * LINE_BYTES;
+        let what = "one set of `l2.ways` lines in each slice (or 0, for no L2)";
+        at_least("l2.size", l2.size, one_set_each, what)?;
+    }
+    at_least("dram.write_queue", dram.write_queue.into(), dram.write_batch.into(), "`dram.write_batch`")?;
+    if dram.t_refi != 0 {
+        let what = "twice `dram.t_rfc` (or 0, for no refresh)";
+        at_least("dram.t_refi", dram.t_refi.into(), 2 * u64::from(dram.t_rfc), what)?;
+    }
+    at_least("l2.bypass_end", l2.bypass_end, l2.bypass_start, "`l2.bypass_start`")
+}
+
+fn at_least(key: &str, value: u64, least: u64, what: &str) -> Result<(), ConfigError> {
+    if value >= least {
+        return Ok(());
+    }
+    Err(Problem::Impossible(format!("`{key}` cannot be {value}: it must be at least {least}, which is {what}")).into())
+}

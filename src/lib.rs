@@ -2,11 +2,15 @@
 
 mod abi;
 mod check;
+mod cli;
 mod clock;
 mod config;
 mod gpu;
 mod mem;
 mod observe;
 mod report;
+mod toolchain;
 mod trace;
 mod x86;
+
+pub use cli::CommandLine;

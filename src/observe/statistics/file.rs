@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{FORMAT, Statistics, write_table};
 
@@ -85,6 +85,11 @@ impl Statistics {
             other => Err(Problem::Version(other)),
         }
     }
+}
+
+/// Keeps rows of numbers from taking a line each in a file that is otherwise indented.
+pub(super) fn on_one_line<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
+    serde_json::value::to_raw_value(value).map_err(serde::ser::Error::custom)?.serialize(serializer)
 }
 
 /// Replaces the file at `path` by what `write` gives, or leaves it as it was. A device or a pipe is written in place.

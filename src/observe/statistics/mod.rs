@@ -17,6 +17,8 @@ pub use kernel::*;
 pub use metrics::Metrics;
 pub use table::{Row, spreadsheet_text, write_table};
 
+use super::profile::Profile;
+
 /// The version of the statistics format that this release writes.
 pub const FORMAT: u32 = 1;
 
@@ -73,6 +75,9 @@ pub struct Statistics {
     pub counters: BTreeMap<String, f64>,
     /// What the simulation cost.
     pub host: Host,
+    /// The timeline and the counts for each instruction, from which the profile page is made.
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "file::on_one_line")]
+    pub(crate) profile: Option<Profile>,
 }
 
 /// How a run ended.

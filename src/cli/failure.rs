@@ -1,0 +1,54 @@
+//! How a command fails.
+
+use std::error::Error;
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use super::output;
+
+/// The status for the simulator's own errors, which keeps clear of those that guests usually give.
+pub const SIMULATOR_ERROR: u8 = 125;
+
+/// A command's exit status, or its failure.
+pub type Outcome = Result<u8, Failure>;
+
+/// A message and the status to exit with. Any error converts to one, with status 125.
+#[derive(Debug)]
+pub struct Failure {
+    message: Option<String>,
+    status: u8,
+}
+
+impl Failure {
+    pub fn new(message: impl Display) -> Self {
+        Self { message: Some(message.to_string()), status: SIMULATOR_ERROR }
+    }
+
+    /// Makes a failure that names the file, for `map_err`.
+    pub fn at<E: Display>(path: &Path) -> impl FnOnce(E) -> Self {
+        move |error| Self::new(format_args!("{}: {error}", path.display()))
+    }
+
+    pub fn with_status(self, status: u8) -> Self {
+        Self { status, ..self }
+    }
+
+    /// Tells the user, and returns the status.
+    pub fn report(self) -> u8 {
+        if let Some(message) = self.message {
+            output::say(format_args!("error: {message}"));
+        }
+        self.status
+    }
+}
+
+impl<E: Error + 'static> From<E> for Failure {
+    fn from(error: E) -> Self {
+        match (&error as &dyn Error).downcast_ref::<io::Error>() {
+            // The reader has all that it wanted, as with `| head`.
+            Some(error) if error.kind() == io::ErrorKind::BrokenPipe => Self { message: None, status: 0 },
+            _ => Self::new(error),
+        }
+    }
+}

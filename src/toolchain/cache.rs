@@ -1,0 +1,138 @@
+//! The user's cache. What is in it gets executed, so no other user may be able to write there.
+
+use std::env::var_os;
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::{Result, ToolchainError, at};
+
+const GROUP_WRITE: u32 = 0o020;
+const OTHER_WRITE: u32 = 0o002;
+const STICKY: u32 = 0o1000;
+
+pub struct Cache {
+    root: PathBuf,
+}
+
+impl Cache {
+    /// Opens `$M2S_CACHE_DIR`, or `m2s-rs` in the user's cache folder.
+    pub fn open() -> Result<Self> {
+        let setting = |name| var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let base = || setting("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+        let root = setting("M2S_CACHE_DIR").or_else(|| Some(base()?.join("m2s-rs")));
+        Self::open_at(&root.ok_or(ToolchainError::NoCache)?)
+    }
+
+    fn open_at(root: &Path) -> Result<Self> {
+        create_private(root)?;
+        let root = root.canonicalize().map_err(at(root))?;
+        let refuse = |reason: String| Err(ToolchainError::UnsafeCache { path: root.clone(), reason });
+        let own = fs::metadata(&root).map_err(at(&root))?;
+        if own.uid() != nix::unistd::geteuid().as_raw() {
+            return refuse("another user owns it".into());
+        }
+        // Where each user has a group of their own, folders are group-writable and still private.
+        let shared_group = own.gid() != own.uid() && own.mode() & GROUP_WRITE != 0;
+        if shared_group || own.mode() & OTHER_WRITE != 0 {
+            return refuse("other users can write to it".into());
+        }
+        for parent in root.ancestors().skip(1) {
+            if fs::metadata(parent).map_err(at(parent))?.mode() & (OTHER_WRITE | STICKY) == OTHER_WRITE {
+                return refuse(format!("other users can replace what is in {}", parent.display()));
+            }
+        }
+        Ok(Self { root })
+    }
+
+    /// Where the entry `name` is, or would be.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    /// A folder whose contents the caller manages.
+    pub fn folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.path(name);
+        create_private(&folder)?;
+        Ok(folder)
+    }
+
+    /// The folder `name`, which `fill` makes the first time. It appears whole or not at all.
+    pub fn entry(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        let entry = self.path(name);
+        if entry.is_dir() {
+            return Ok(entry);
+        }
+        let lock_path = self.folder("locks")?.join(name);
+        let lock = File::create(&lock_path).map_err(at(&lock_path))?;
+        // The lock only saves double work, so a file system without locks does no harm.
+        let _ = lock.lock();
+        if !entry.is_dir() {
+            let scratch = tempfile::tempdir_in(&self.root).map_err(at(&self.root))?;
+            fill(scratch.path())?;
+            match fs::rename(scratch.path(), &entry) {
+                Err(error) if !entry.is_dir() => return Err(at(&entry)(error)),
+                _ => {}
+            }
+        }
+        Ok(entry)
+    }
+}
+
+/// A short name for a list of byte strings.
+pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn create_private(folder: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(at(folder))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn two_first_uses_fill_an_entry_once() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::open_at(&root.path().join("cache")).unwrap();
+        let fills = AtomicU32::new(0);
+        let fill = |folder: &Path| {
+            fills.fetch_add(1, Ordering::Relaxed);
+            fs::write(folder.join("file"), "whole").map_err(at(folder))
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| assert_eq!(fs::read(cache.entry("e", fill).unwrap().join("file")).unwrap(), b"whole"));
+            }
+        });
+        assert_eq!(fills.into_inner(), 1);
+    }
+
+    #[test]
+    fn a_failed_fill_leaves_no_entry() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::open_at(&root.path().join("cache")).unwrap();
+        assert!(cache.entry("e", |_| Err(ToolchainError::NoCompiler)).is_err());
+        assert!(!cache.path("e").exists());
+    }
+
+    #[test]
+    fn a_cache_that_others_can_write_or_replace_is_refused() {
+        let root = tempfile::tempdir().unwrap();
+        fs::set_permissions(root.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        for folder in [root.path(), &root.path().join("inside")] {
+            assert!(matches!(Cache::open_at(folder), Err(ToolchainError::UnsafeCache { .. })));
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Warp scheduling: which of the ready warps issues in this cycle.
+
+pub mod greedy_then_oldest;
+pub mod loose_round_robin;
+pub mod two_level;
+
+use std::ops::{BitAnd, BitOr, Sub};
+
+/// The policy of one of an SMX's schedulers. Each scheduler has its own instance and its own warps.
+pub trait WarpScheduler: Send {
+    /// Chooses the slot of one of `warps.ready()`, which is never empty. That warp then issues.
+    ///
+    /// `None`, or a warp that is not ready, leaves the cycle idle; the policy is asked again in the next.
+    fn pick(&mut self, warps: &Warps) -> Option<usize>;
+}
+
+/// What a [`WarpScheduler`] sees. A warp is named by its slot in the SMX, from 0 to 63.
+pub struct Warps<'a> {
+    pub(crate) cycle: u64,
+    pub(crate) ready: u64,
+    pub(crate) resident: u64,
+    /// For each slot, the warps that started before the one in it.
+    pub(crate) elders: &'a [u64; 64],
+}
+
+impl Warps<'_> {
+    /// The current cycle.
+    #[inline]
+    pub fn cycle(&self) -> u64 {
+        self.cycle
+    }
+
+    /// The scheduler's warps that can issue now: their operands have arrived and their unit is free.
+    #[inline]
+    pub fn ready(&self) -> WarpSet {
+        WarpSet(self.ready)
+    }
+
+    /// All the scheduler's warps that have not exited.
+    #[inline]
+    pub fn resident(&self) -> WarpSet {
+        WarpSet(self.resident)
+    }
+
+    /// The warp in `set` that started first.
+    #[inline]
+    pub fn oldest(&self, set: WarpSet) -> Option<usize> {
+        let mut oldest = set.first()?;
+        while let Some(elder) = WarpSet(set.0 & self.elders[oldest]).first() {
+            oldest = elder;
+        }
+        Some(oldest)
+    }
+
+    /// The warp in `set` that started last.
+    pub fn youngest(&self, set: WarpSet) -> Option<usize> {
+        set.iter().max_by_key(|&slot| (set.0 & self.elders[slot]).count_ones())
+    }
+}
+
+/// A set of warp slots. `&`, `|` and `-` combine sets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WarpSet(pub(crate) u64);
+
+impl WarpSet {
+    /// The set of one slot.
+    #[inline]
+    pub fn of(slot: usize) -> Self {
+        Self(if slot < 64 { 1 << slot } else { 0 })
+    }
+
+    /// Whether it holds `slot`.
+    #[inline]
+    pub fn contains(self, slot: usize) -> bool {
+        !(self & Self::of(slot)).is_empty()
+    }
+
+    /// Whether it holds no slot.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// How many slots it holds.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    /// Its lowest slot.
+    #[inline]
+    pub fn first(self) -> Option<usize> {
+        (self.0 != 0).then(|| self.0.trailing_zeros() as usize)
+    }
+
+    /// Its lowest slot above `slot`, or else its lowest of all.
+    #[inline]
+    pub fn next_after(self, slot: usize) -> Option<usize> {
+        Self(self.0 & !1 << slot.min(63)).first().or(self.first())
+    }
+
+    /// Its slots, from the lowest up.
+    #[inline]
+    pub fn iter(mut self) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || {
+            let slot = self.first()?;
+            self.0 &= self.0 - 1;
+            Some(slot)
+        })
+    }
+}
+
+impl FromIterator<usize> for WarpSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(slots: I) -> Self {
+        slots.into_iter().fold(Self::default(), |set, slot| set | Self::of(slot))
+    }
+}
+
+impl BitAnd for WarpSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl BitOr for WarpSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl Sub for WarpSet {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+}

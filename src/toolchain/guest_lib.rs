@@ -10,7 +10,7 @@ use super::compiler::{CudaCompiler, entries_named};
 use super::{Result, ToolchainError, at, nvcc, tool};
 use crate::mem::Width;
 
-const SOURCES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/guest-lib");
+pub const SOURCES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/guest-lib");
 
 /// nvcc links the first name; Makefiles use the others.
 const STATIC_NAMES: [&str; 3] = ["libcudart_static.a", "libcudart.a", "libcuda.a"];
@@ -23,7 +23,7 @@ pub fn headers(cache: &Cache) -> Result<PathBuf> {
 /// A folder that holds the runtime and the driver, as static libraries.
 pub fn static_libraries(cache: &Cache, width: Width) -> Result<PathBuf> {
     cache.entry(&entry_name("static", &[tool::width_flag(width).as_bytes()]), |folder| {
-        compile(cache, "src", width, folder)?;
+        compile(cache, &[], width, folder)?;
         STATIC_NAMES.iter().try_for_each(|name| archive(folder, name))
     })
 }
@@ -31,15 +31,15 @@ pub fn static_libraries(cache: &Cache, width: Width) -> Result<PathBuf> {
 /// A form of guest-lib for programs that are linked dynamically.
 pub struct SharedLibrary {
     soname: &'static str,
-    /// The folder of guest-lib that holds its sources.
-    sources: &'static str,
+    /// What gcc is told besides.
+    options: &'static [&'static str],
 }
 
 impl SharedLibrary {
     const ALL: [Self; 3] = [
-        Self { soname: "libcudart.so.11.0", sources: "src" },
-        Self { soname: "libcuda.so.1", sources: "src" },
-        Self { soname: "libm2s-cuda.so.1", sources: "m2s" },
+        Self { soname: "libcudart.so.11.0", options: &[] },
+        Self { soname: "libcuda.so.1", options: &[] },
+        Self { soname: "libm2s-cuda.so.1", options: &["-DM2S_CUDA_6_5"] },
     ];
 
     /// The library that a guest means by `name`, which may lack the version.
@@ -52,7 +52,7 @@ impl SharedLibrary {
 
     pub fn build(&self, cache: &Cache, width: Width) -> Result<PathBuf> {
         let entry = cache.entry(&entry_name(self.soname, &[tool::width_flag(width).as_bytes()]), |folder| {
-            compile(cache, self.sources, width, folder)?;
+            compile(cache, self.options, width, folder)?;
             let mut gcc = Command::new("gcc");
             gcc.args([tool::width_flag(width), "-shared", "-pthread", "-Wl,-Bsymbolic", "-o", self.soname]);
             gcc.arg(format!("-Wl,-soname,{}", self.soname)).args(files_ending(folder, "o")).current_dir(folder);
@@ -75,15 +75,15 @@ pub fn device_runtime(cache: &Cache, compiler: &CudaCompiler, width: Width) -> R
     })
 }
 
-/// Compiles the C files in one folder of guest-lib into `output`, on all cores.
-fn compile(cache: &Cache, folder: &str, width: Width, output: &Path) -> Result<()> {
+/// Compiles the C files of guest-lib into `output`, on all cores.
+fn compile(cache: &Cache, options: &[&str], width: Width, output: &Path) -> Result<()> {
     let sources = sources(cache)?;
     let compile_share = |files: &[PathBuf]| {
         let mut gcc = Command::new("gcc");
         gcc.args([tool::width_flag(width), "-O2", "-fPIC", "-c", "-I"]).arg(sources.join("include"));
-        tool::capture(gcc.args(files).current_dir(output)).map(drop)
+        tool::capture(gcc.args(options).args(files).current_dir(output)).map(drop)
     };
-    let files = files_ending(&sources.join(folder), "c");
+    let files = files_ending(&sources.join("src"), "c");
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let compiled = std::thread::scope(|scope| {
         let shares = files.chunks(files.len().div_ceil(cores).max(1));

@@ -21,6 +21,7 @@ impl Statistics {
             ("exit_status", self.exit.status.to_string()),
             ("partial", self.partial.to_string()),
             ("x86_instructions", self.x86.instructions.to_string()),
+            ("run_time_us", self.time_us.map(|time| time.to_string()).unwrap_or_default()),
         ];
         let mut run: Row = run.into_iter().map(|(column, cell)| (column.to_owned(), cell)).collect();
         run.extend(self.counters.iter().map(|(name, value)| (format!("run_{name}"), value.to_string())));

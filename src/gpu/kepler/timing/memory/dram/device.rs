@@ -1,0 +1,167 @@
+//! The banks of one GDDR5 channel: turns a request into commands, each at the first cycle that the rules allow.
+//!
+//! Requests are served whole, one after another, but a bank's precharge and activation are dated back to when the
+//! request was waiting and the rules allowed them. That is what a controller does that prepares banks while the bus is
+//! busy, and it costs one step per request instead of one per cycle. All times here are command cycles.
+
+use super::Access;
+use super::rules::{BURST, Command, Earliest, Rules, Scope};
+use crate::config::Config;
+use crate::gpu::kepler::timing::memory::request::{LINE_BYTES, sector_count};
+use crate::observe::DramOperation;
+
+const CLOSED: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Bank {
+    open_row: u32,
+    earliest: Earliest,
+    /// The ECC blocks of the open row whose check bits the controller holds for reading, and for writing.
+    checked: [u64; 2],
+}
+
+pub struct Device {
+    banks: Vec<Bank>,
+    earliest: Earliest,
+    bank_rules: Rules,
+    channel_rules: Rules,
+    /// When each of the last four activations leaves the window, oldest first.
+    window: [u64; 4],
+    next_refresh: u64,
+    /// log2 of the lines in an ECC block, if ECC is on.
+    ecc_bits: Option<u32>,
+    t_cl: u64,
+    t_rcd: u64,
+    t_rp: u64,
+    t_faw: u64,
+    t_rfc: u64,
+    t_refi: u64,
+}
+
+/// How a request was served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Service {
+    /// When the next column command of the same kind could follow.
+    pub bus_free: u64,
+    /// When the last of a read's data has arrived.
+    pub data_end: u64,
+    pub row_hit: bool,
+    pub ecc_bursts: u64,
+}
+
+/// Is told of each command: what, when, the bank and the row.
+pub trait CommandLog: FnMut(DramOperation, u64, u16, u32) {}
+impl<Log: FnMut(DramOperation, u64, u16, u32)> CommandLog for Log {}
+
+impl Device {
+    pub fn new(config: &Config) -> Self {
+        let dram = &config.dram;
+        Self {
+            banks: vec![Bank { open_row: CLOSED, earliest: Earliest::default(), checked: [0; 2] }; dram.banks as usize],
+            earliest: Earliest::default(),
+            bank_rules: Rules::new(config, Scope::Bank),
+            channel_rules: Rules::new(config, Scope::Channel),
+            window: [0; 4],
+            next_refresh: if dram.t_refi == 0 { u64::MAX } else { dram.t_refi.into() },
+            ecc_bits: dram.ecc.then(|| (u64::from(dram.ecc_block) / LINE_BYTES).ilog2()),
+            t_cl: dram.t_cl.into(),
+            t_rcd: dram.t_rcd.into(),
+            t_rp: dram.t_rp.into(),
+            t_faw: dram.t_faw.into(),
+            t_rfc: dram.t_rfc.into(),
+            t_refi: dram.t_refi.into(),
+        }
+    }
+
+    #[inline]
+    pub fn row_is_open(&self, access: &Access) -> bool {
+        self.banks[usize::from(access.cell.bank)].open_row == access.cell.row
+    }
+
+    /// Whether the request's bank could have changed to its row by `now`.
+    #[inline]
+    pub fn bank_is_ready(&self, access: &Access, now: u64) -> bool {
+        let bank = &self.banks[usize::from(access.cell.bank)];
+        let activation = match bank.open_row {
+            CLOSED => bank.earliest.of(Command::Activate).max(access.arrived),
+            _ => bank.earliest.of(Command::Precharge).max(access.arrived) + self.t_rp,
+        };
+        activation + self.t_rcd <= now
+    }
+
+    /// Reads or writes a request's sectors, from `now` on.
+    #[inline]
+    pub fn serve(&mut self, access: &Access, write: bool, now: u64, log: &mut impl CommandLog) -> Service {
+        let (bank, row) = (access.cell.bank, access.cell.row);
+        let row_hit = self.row_is_open(access);
+        if !row_hit {
+            self.precharge(bank, access.arrived, log);
+            self.activate(bank, row, access.arrived, log);
+        }
+        let (command, operation) =
+            if write { (Command::Write, DramOperation::Write) } else { (Command::Read, DramOperation::Read) };
+        let ecc_bursts = self.ecc_bursts(access, write);
+        let first = self.first_allowed(command, bank, now);
+        let last = first + (u64::from(sector_count(access.sectors)) + ecc_bursts - 1) * BURST;
+        (first..=last).step_by(BURST as usize).for_each(|cycle| log(operation, cycle, bank, row));
+        self.issue(command, bank, last);
+        Service { bus_free: last + BURST, data_end: last + self.t_cl + BURST, row_hit, ecc_bursts }
+    }
+
+    /// Performs the latest refresh that is due. Earlier ones of an idle channel would have held nothing up.
+    #[inline]
+    pub fn refresh_if_due(&mut self, now: u64, log: &mut impl CommandLog) {
+        if now < self.next_refresh {
+            return;
+        }
+        let due = now - now % self.t_refi;
+        self.next_refresh = due + self.t_refi;
+        (0..self.banks.len()).for_each(|bank| self.precharge(bank as u16, due, log));
+        let start = self.banks.iter().map(|bank| bank.earliest.of(Command::Activate)).fold(due, u64::max);
+        log(DramOperation::Refresh, start, 0, 0);
+        self.banks.iter_mut().for_each(|bank| bank.earliest.hold(Command::Activate, start + self.t_rfc));
+    }
+
+    /// Check bits lie in the row of their data. A read fetches them; a write must fetch, update and store them.
+    #[inline]
+    fn ecc_bursts(&mut self, access: &Access, write: bool) -> u64 {
+        let Some(bits) = self.ecc_bits else { return 0 };
+        let block = 1 << ((access.cell.column >> bits) % 64);
+        let checked = &mut self.banks[usize::from(access.cell.bank)].checked[usize::from(write)];
+        let is_new = *checked & block == 0;
+        *checked |= block;
+        u64::from(is_new) * if write { 2 } else { 1 }
+    }
+
+    #[inline]
+    fn precharge(&mut self, bank: u16, from: u64, log: &mut impl CommandLog) {
+        let row = std::mem::replace(&mut self.banks[usize::from(bank)].open_row, CLOSED);
+        if row != CLOSED {
+            let cycle = self.first_allowed(Command::Precharge, bank, from);
+            self.issue(Command::Precharge, bank, cycle);
+            log(DramOperation::Precharge, cycle, bank, row);
+        }
+    }
+
+    #[inline]
+    fn activate(&mut self, bank: u16, row: u32, from: u64, log: &mut impl CommandLog) {
+        let [oldest, second, third, newest] = self.window;
+        let cycle = self.first_allowed(Command::Activate, bank, from.max(oldest));
+        self.window = [second, third, newest, cycle + self.t_faw];
+        self.issue(Command::Activate, bank, cycle);
+        log(DramOperation::Activate, cycle, bank, row);
+        let bank = &mut self.banks[usize::from(bank)];
+        (bank.open_row, bank.checked) = (row, [0; 2]);
+    }
+
+    #[inline]
+    fn first_allowed(&self, command: Command, bank: u16, from: u64) -> u64 {
+        from.max(self.earliest.of(command)).max(self.banks[usize::from(bank)].earliest.of(command))
+    }
+
+    #[inline]
+    fn issue(&mut self, command: Command, bank: u16, cycle: u64) {
+        self.earliest.issued(command, cycle, &self.channel_rules);
+        self.banks[usize::from(bank)].earliest.issued(command, cycle, &self.bank_rules);
+    }
+}

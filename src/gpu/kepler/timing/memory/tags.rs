@@ -1,0 +1,167 @@
+//! The tags of a set-associative cache. Caches hold no data: that stays in the address space.
+
+use crate::gpu::kepler::policy::UnknownPolicy;
+use crate::gpu::kepler::policy::memory::indexing::linear::Linear;
+use crate::gpu::kepler::policy::memory::replacement::lru::Lru;
+use crate::gpu::kepler::policy::memory::{CacheMaker, CacheShape, CacheSlot, MemoryPolicies, Replacement, SetIndexing};
+
+/// The line number and the fingerprint of an empty way.
+const NO_LINE: u64 = u64::MAX;
+const NO_FINGERPRINT: u8 = 0;
+
+/// The policies of one kind of cache.
+#[derive(Clone, Copy, Debug)]
+pub struct CacheRules {
+    replacement: CacheMaker<dyn Replacement>,
+    indexing: CacheMaker<dyn SetIndexing>,
+}
+
+impl CacheRules {
+    /// LRU and linear indexing, for caches whose policies are not configurable.
+    pub const PLAIN: Self =
+        Self { replacement: |shape| Box::new(Lru::new(shape)), indexing: |shape| Box::new(Linear::new(shape)) };
+
+    /// Looks up two policies, each given as its key and that key's value.
+    pub fn find(
+        policies: &MemoryPolicies,
+        replacement: (&'static str, &str),
+        indexing: (&'static str, &str),
+    ) -> Result<Self, UnknownPolicy> {
+        Ok(Self {
+            replacement: policies.replacement.find(replacement.0, replacement.1)?,
+            indexing: policies.indexing.find(indexing.0, indexing.1)?,
+        })
+    }
+}
+
+/// Remembers which lines a cache holds, and a `State` for each. A line is an address divided by the line size.
+pub struct TagArray<State> {
+    shape: CacheShape,
+    entries: Vec<(u64, State)>,
+    /// A byte of hash for each way, in groups of eight that are compared at once. Each set starts a new group.
+    fingerprints: Vec<[u8; 8]>,
+    groups_per_set: usize,
+    replacement: Box<dyn Replacement>,
+    indexing: Box<dyn SetIndexing>,
+}
+
+impl<State: Copy + Default> TagArray<State> {
+    /// A cache of `lines` lines, rounded down to whole sets. With fewer than `ways` it is one set; with 0 it is off.
+    pub fn new(lines: usize, ways: usize, rules: CacheRules) -> Self {
+        let ways = ways.min(lines);
+        let sets = lines.checked_div(ways).unwrap_or(1);
+        let policy_shape = CacheShape { sets, ways: ways.max(1) };
+        Self {
+            shape: CacheShape { sets, ways },
+            entries: vec![(NO_LINE, State::default()); sets * ways],
+            fingerprints: vec![[NO_FINGERPRINT; 8]; sets * ways.div_ceil(8)],
+            groups_per_set: ways.div_ceil(8),
+            replacement: (rules.replacement)(policy_shape),
+            indexing: (rules.indexing)(policy_shape),
+        }
+    }
+
+    /// How many lines it can hold.
+    pub fn capacity(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Looks a line up, and counts a hit as a use.
+    #[inline]
+    pub fn access(&mut self, line: u64) -> Option<&mut State> {
+        let slot = self.find(line)?;
+        self.replacement.hit(slot);
+        Some(&mut self.entry(slot).1)
+    }
+
+    /// Looks a line up without the replacement policy noticing.
+    #[inline]
+    pub fn peek(&mut self, line: u64) -> Option<&mut State> {
+        let slot = self.find(line)?;
+        Some(&mut self.entry(slot).1)
+    }
+
+    /// Places a line that is not there yet, and returns the one evicted. A cache that is off evicts the new line.
+    #[inline]
+    pub fn insert(&mut self, line: u64, state: State) -> Option<(u64, State)> {
+        let ways = self.shape.ways;
+        if ways == 0 {
+            return Some((line, state));
+        }
+        let set = self.set_of(line);
+        let empty = self.search(set, NO_FINGERPRINT, |way| way < ways);
+        let way = empty.unwrap_or_else(|| wrap(self.replacement.victim(set), ways));
+        let slot = CacheSlot { set, way, line };
+        self.replacement.filled(slot);
+        *self.fingerprint_at(slot) = fingerprint(line);
+        Some(std::mem::replace(self.entry(slot), (line, state))).filter(|&(evicted, _)| evicted != NO_LINE)
+    }
+
+    /// Drops a line, if it is there.
+    #[inline]
+    pub fn invalidate(&mut self, line: u64) -> Option<State> {
+        let slot = self.find(line)?;
+        *self.fingerprint_at(slot) = NO_FINGERPRINT;
+        Some(std::mem::replace(self.entry(slot), (NO_LINE, State::default())).1)
+    }
+
+    /// Drops every line.
+    pub fn clear(&mut self) {
+        self.fingerprints.fill([NO_FINGERPRINT; 8]);
+        self.entries.iter_mut().for_each(|entry| entry.0 = NO_LINE);
+    }
+
+    #[inline]
+    fn find(&self, line: u64) -> Option<CacheSlot> {
+        let set = self.set_of(line);
+        let entries = &self.entries[set * self.shape.ways..][..self.shape.ways];
+        let way = self.search(set, fingerprint(line), |way| entries.get(way).is_some_and(|entry| entry.0 == line))?;
+        Some(CacheSlot { set, way, line })
+    }
+
+    /// The first way with this fingerprint that `confirm` accepts.
+    #[inline]
+    fn search(&self, set: usize, fingerprint: u8, confirm: impl Fn(usize) -> bool) -> Option<usize> {
+        const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+        let groups = &self.fingerprints[set * self.groups_per_set..][..self.groups_per_set];
+        for (index, &group) in groups.iter().enumerate() {
+            let difference = u64::from_le_bytes(group) ^ u64::from_ne_bytes([fingerprint; 8]);
+            // The top bit of each byte that is zero in `difference`.
+            let mut matches = !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS);
+            while matches != 0 {
+                let way = index * 8 + matches.trailing_zeros() as usize / 8;
+                if confirm(way) {
+                    return Some(way);
+                }
+                matches &= matches - 1;
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn set_of(&self, line: u64) -> usize {
+        if self.shape.sets == 1 { 0 } else { wrap(self.indexing.set_of(line), self.shape.sets) }
+    }
+
+    #[inline]
+    fn entry(&mut self, slot: CacheSlot) -> &mut (u64, State) {
+        &mut self.entries[slot.set * self.shape.ways + slot.way]
+    }
+
+    #[inline]
+    fn fingerprint_at(&mut self, slot: CacheSlot) -> &mut u8 {
+        &mut self.fingerprints[slot.set * self.groups_per_set + slot.way / 8][slot.way % 8]
+    }
+}
+
+#[inline]
+fn fingerprint(line: u64) -> u8 {
+    ((line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8).max(NO_FINGERPRINT + 1)
+}
+
+/// Brings a policy's answer into range, without a division when it is there already.
+#[inline]
+pub(super) fn wrap(answer: usize, limit: usize) -> usize {
+    if answer < limit { answer } else { answer % limit }
+}

@@ -78,6 +78,16 @@ impl Config {
         Frequency::from_mhz(self.cpu.mips)
     }
 
+    /// The bytes per second that DRAM can move. A channel is 4 bytes wide and uses both edges of the clock.
+    pub(crate) fn peak_dram_bandwidth(&self) -> f64 {
+        f64::from(self.dram.channels) * 4.0 * 2.0 * self.dram.clock_mhz * 1e6
+    }
+
+    /// The bytes per second that the slices of the L2 can move together.
+    pub(crate) fn peak_l2_bandwidth(&self) -> f64 {
+        f64::from(self.dram.channels * self.l2.slices_per_channel) * self.l2.slice_bandwidth * self.gpu.clock_mhz * 1e6
+    }
+
     fn assign(&mut self, key: &'static Key, text: &str, source: &str) -> Result<(), ConfigError> {
         (key.set)(self, key.parse(text)?);
         self.sources.insert(key.name, source.to_owned());

@@ -6,7 +6,6 @@
 //! after the last. That is why replies are known a whole round trip ahead.
 
 mod address_map;
-mod counters;
 mod crossbar;
 mod dram;
 mod partition;
@@ -21,7 +20,6 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use address_map::AddressMap;
-pub use counters::MemoryCounters;
 use crossbar::Crossbar;
 pub use dram::{DramQueue, QueuedRequest};
 use partition::Partition;
@@ -34,9 +32,9 @@ use tlb::Tlbs;
 use wheel::Wheel;
 
 use crate::config::Config;
-use crate::gpu::kepler::policy::UnknownPolicy;
-use crate::gpu::kepler::policy::memory::MemoryPolicies;
+use crate::gpu::kepler::policy::{Policies, UnknownPolicy};
 use crate::observe::EventBuffer;
+use crate::observe::counters::MemoryCounters;
 
 /// Answers the requests of all SMXs. Its results do not depend on how time is cut into calls of `advance`.
 pub struct MemorySystem {
@@ -105,7 +103,7 @@ impl Accounts {
 }
 
 impl MemorySystem {
-    pub fn new(config: &Config, policies: &MemoryPolicies) -> Result<Self, UnknownPolicy> {
+    pub fn new(config: &Config, policies: &Policies) -> Result<Self, UnknownPolicy> {
         let partitions = (0..config.dram.channels as usize).map(|index| Partition::new(index, config, policies));
         Ok(Self {
             crossbar: Crossbar::new(config),
@@ -133,7 +131,8 @@ impl MemorySystem {
     }
 
     /// Given that every request before `cycle` has been sent, finds every reply before `cycle + min_round_trip()`.
-    pub fn advance(&mut self, cycle: u64) {
+    pub fn advance(&mut self, cycle: u64, events: &mut EventBuffer) {
+        std::mem::swap(events, &mut self.accounts.events);
         for (smx, link) in self.crossbar.links.iter_mut().enumerate() {
             while let Some(request) = link.requests.pop_front_if(|request| request.cycle < cycle) {
                 self.agenda.plan(request.cycle + self.way_in, Step::Enter(Packet { smx: smx as u16, request }));
@@ -150,6 +149,7 @@ impl MemorySystem {
                 }
             }
         }
+        std::mem::swap(events, &mut self.accounts.events);
     }
 
     /// The replies found for an SMX, by cycle, for it to take.
@@ -158,21 +158,17 @@ impl MemorySystem {
         &mut self.crossbar.links[smx].replies
     }
 
-    /// The last cycle for which `advance` has nothing to do, or `None` if nothing is under way.
+    /// The first cycle for which `advance` has something to do, or `None` if nothing is under way.
     pub fn next_work(&self) -> Option<u64> {
         let sent = self.crossbar.links.iter().filter_map(|link| link.requests.front().map(|request| request.cycle));
-        sent.chain(self.agenda.steps.next_time().map(|half_cycle| (half_cycle / 2).saturating_sub(self.way_in))).min()
+        let planned = self.agenda.steps.next_time().map(|half_cycle| (half_cycle / 2).saturating_sub(self.way_in));
+        sent.chain(planned).min().map(|cycle| cycle + 1)
     }
 
     /// A launch's counters, which start again from zero.
     pub fn take_counters(&mut self, grid: u8) -> MemoryCounters {
         self.partitions.iter_mut().for_each(|partition| partition.disown(grid));
         std::mem::take(self.accounts.of(grid))
-    }
-
-    /// The L2's and DRAM's events, to be merged with those of the SMXs.
-    pub fn events(&mut self) -> &mut EventBuffer {
-        &mut self.accounts.events
     }
 
     /// A copy or a fill has written these offsets of the card. It went through the L2, which keeps its end.

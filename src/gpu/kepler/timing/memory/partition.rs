@@ -8,12 +8,12 @@ use std::collections::VecDeque;
 use super::address_map::{AddressMap, Location};
 use super::dram::{Channel, Fill};
 use super::port::{Port, Span};
-use super::request::{Answer, LINE_BYTES, Packet, Request, RequestKind, sector_count};
+use super::request::{Answer, LINE_BYTES, Packet, Request, RequestKind, Source, sector_count};
 use super::tags::{CacheRules, TagArray};
 use super::{Accounts, Agenda, Step};
 use crate::config::Config;
-use crate::gpu::kepler::policy::UnknownPolicy;
-use crate::gpu::kepler::policy::memory::{CacheBypass, CacheMiss, MemoryPolicies};
+use crate::gpu::kepler::policy::memory::{CacheBypass, CacheMiss};
+use crate::gpu::kepler::policy::{Policies, UnknownPolicy};
 use crate::observe::{CacheAccess, CacheLevel, Event, EventSink, Kind};
 
 /// The state of a line. Its masks have a bit for each sector.
@@ -64,7 +64,7 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn new(index: usize, config: &Config, policies: &MemoryPolicies) -> Result<Self, UnknownPolicy> {
+    pub fn new(index: usize, config: &Config, policies: &Policies) -> Result<Self, UnknownPolicy> {
         let l2 = &config.l2;
         let rules = CacheRules::find(policies, ("l2.replacement", &l2.replacement), ("l2.indexing", &l2.indexing))?;
         let make_bypass = policies.bypass.find("l2.bypass", &l2.bypass)?;
@@ -285,8 +285,13 @@ impl Partition {
         let sectors = u64::from(sector_count(request.sectors));
         match request.kind {
             RequestKind::Read => {
-                counters.l2_reads[request.source as usize] += sectors;
-                counters.l2_read_hits[request.source as usize] += u64::from(sector_count(request.sectors & present));
+                let reads = match request.source {
+                    Source::L1 => &mut counters.l2_l1_reads,
+                    Source::Texture => &mut counters.l2_texture_reads,
+                    Source::Constant | Source::Instruction => &mut counters.l2_other_reads,
+                };
+                reads.hits += u64::from(sector_count(request.sectors & present));
+                reads.misses += u64::from(sector_count(request.sectors & !present));
             }
             RequestKind::Write { .. } => counters.l2_writes += sectors,
             RequestKind::Atomic { .. } => counters.l2_atomics += sectors,

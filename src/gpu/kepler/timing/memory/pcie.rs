@@ -1,10 +1,10 @@
 //! PCIe: kernels' accesses to the host's memory, and the time that copies and migrations take.
 
-use super::counters::MemoryCounters;
 use super::port::{Port, Span};
 use super::request::{Request, RequestKind, SECTOR_BYTES, sector_count};
 use crate::clock::SimTime;
 use crate::config::Config;
+use crate::observe::counters::MemoryCounters;
 
 /// The link as kernels use it. The L2 keeps no line of the host's, so every access crosses.
 pub(super) struct HostLink {
@@ -68,13 +68,11 @@ pub struct Transfers {
 
 impl Transfers {
     pub fn new(config: &Config) -> Self {
-        // A channel is 4 bytes wide, and moves data on both edges of the clock.
-        let dram_peak = f64::from(config.dram.channels) * 4.0 * 2.0 * config.dram.clock_mhz;
         Self {
             to_device: config.pcie.to_device_bandwidth * 1e3,
             to_host: config.pcie.to_host_bandwidth * 1e3,
             staging: config.pcie.staging_bandwidth * 1e3,
-            dram: dram_peak * config.dram.copy_efficiency,
+            dram: config.peak_dram_bandwidth() / 1e6 * config.dram.copy_efficiency,
             ecc_share: if config.dram.ecc { SECTOR_BYTES as f64 / f64::from(config.dram.ecc_block) } else { 0.0 },
             latency_us: config.pcie.copy_latency_us,
             fault_us: config.driver.managed_fault_us,

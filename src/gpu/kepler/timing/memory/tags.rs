@@ -1,9 +1,9 @@
 //! The tags of a set-associative cache. Caches hold no data: that stays in the address space.
 
-use crate::gpu::kepler::policy::UnknownPolicy;
 use crate::gpu::kepler::policy::memory::indexing::linear::Linear;
 use crate::gpu::kepler::policy::memory::replacement::lru::Lru;
-use crate::gpu::kepler::policy::memory::{CacheMaker, CacheShape, CacheSlot, MemoryPolicies, Replacement, SetIndexing};
+use crate::gpu::kepler::policy::memory::{CacheMaker, CacheShape, CacheSlot, Replacement, SetIndexing};
+use crate::gpu::kepler::policy::{Policies, UnknownPolicy};
 
 /// The line number and the fingerprint of an empty way.
 const NO_LINE: u64 = u64::MAX;
@@ -23,7 +23,7 @@ impl CacheRules {
 
     /// Looks up two policies, each given as its key and that key's value.
     pub fn find(
-        policies: &MemoryPolicies,
+        policies: &Policies,
         replacement: (&'static str, &str),
         indexing: (&'static str, &str),
     ) -> Result<Self, UnknownPolicy> {

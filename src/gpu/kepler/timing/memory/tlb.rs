@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::counters::MemoryCounters;
 use super::port::{Port, Span};
 use super::request::Packet;
 use super::tags::{CacheRules, TagArray};
 use crate::config::Config;
+use crate::observe::counters::MemoryCounters;
 
 /// Keeps the host's pages apart from the card's.
 const HOST_PAGE: u64 = 1 << 62;
@@ -44,21 +44,20 @@ impl Tlbs {
     pub fn translate(&mut self, packet: &Packet, now: u64, counters: &mut MemoryCounters) -> u64 {
         let page = packet.request.address >> self.page_bits | if packet.request.on_host { HOST_PAGE } else { 0 };
         let smx = usize::from(packet.smx);
-        counters.tlb_accesses += 1;
         if let Some(&mut known) = self.first_level[smx].access(page) {
+            counters.tlb.hits += 1;
             return known.max(now);
         }
-        counters.tlb_l1_misses += 1;
-        let known = self.ask_second_level(page, now + self.second_level_latency, counters);
+        counters.tlb.misses += 1;
+        let known = self.ask_second_level(page, now + self.second_level_latency);
         self.first_level[smx].insert(page, known);
         known
     }
 
-    fn ask_second_level(&mut self, page: u64, now: u64, counters: &mut MemoryCounters) -> u64 {
+    fn ask_second_level(&mut self, page: u64, now: u64) -> u64 {
         if let Some(&mut known) = self.second_level.access(page) {
             return known.max(now);
         }
-        counters.tlb_l2_misses += 1;
         let known = self.walkers.book(now, self.walk_interval) + self.walk_latency;
         self.second_level.insert(page, known);
         known

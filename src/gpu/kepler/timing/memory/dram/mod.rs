@@ -200,9 +200,9 @@ impl Channel {
 
         if let Some(grid) = access.grid {
             let counters = accounts.of(grid);
-            counters.dram_ecc += service.ecc_bursts;
-            counters.dram_row_hits += u64::from(service.row_hit);
-            counters.dram_row_misses += u64::from(!service.row_hit);
+            counters.ecc_transactions += service.ecc_bursts;
+            counters.dram_rows.hits += u64::from(service.row_hit);
+            counters.dram_rows.misses += u64::from(!service.row_hit);
         }
         let cycle = clocks.core_cycle(service.data_end).max(core_now) + self.latency;
         (!self.writing).then_some(Fill { fetch: access.fetch, cycle })

@@ -1,0 +1,63 @@
+//! `m2s-rs config`.
+
+use std::path::PathBuf;
+
+use super::failure::Outcome;
+use super::output::print;
+use crate::config::{Config, ConfigError};
+use crate::gpu::kepler::policy::Policies;
+
+const EXAMPLES: &str = "\
+Examples:
+  m2s-rs config list
+  m2s-rs config show k40c > my-card.toml
+  m2s-rs config show my-card.toml --set l2.size=3MiB";
+
+/// List the built-in cards, or show every setting of one
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the presets
+    List,
+    /// Print a preset or a file as complete TOML, with each key explained
+    Show {
+        /// A preset's name, or a configuration file
+        #[arg(value_name = "NAME|FILE", default_value = "k20c")]
+        config: PathBuf,
+        /// Change one key first; may be repeated
+        #[arg(long, value_name = "KEY=VALUE")]
+        set: Vec<String>,
+    },
+}
+
+pub fn run(args: &Args, policies: &Policies) -> Outcome {
+    match &args.action {
+        Action::List => print(Config::presets().map(summary).collect::<Result<String, _>>()?),
+        Action::Show { config, set } => {
+            let mut config = Config::load(config)?;
+            set.iter().try_for_each(|assignment| config.apply(assignment))?;
+            config.validate()?;
+            policies.check(&config)?;
+            print(config.to_toml())
+        }
+    }
+}
+
+fn summary(preset: &str) -> Result<String, ConfigError> {
+    let config = Config::preset(preset)?;
+    Ok(format!(
+        "{preset:<10} {}: {} SMXs at {} MHz, {} KiB of L2, {:.0} GB/s, ECC {}\n",
+        config.gpu.name,
+        config.gpu.sm_count,
+        config.gpu.clock_mhz,
+        config.l2.size >> 10,
+        config.peak_dram_bandwidth() / 1e9,
+        if config.dram.ecc { "on" } else { "off" },
+    ))
+}

@@ -1,5 +1,7 @@
 //! A linked module: what the driver loads and the GPU runs.
 
+use super::LineTable;
+
 /// What the driver sets aside for a module before it is linked.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Placement {
@@ -96,6 +98,14 @@ pub struct Kernel {
     pub bank0: Vec<u8>,
     /// The other constant banks that the kernel sees.
     pub banks: Vec<ConstantBank>,
+    pub surfaces: Vec<SurfaceSlot>,
+}
+
+/// A place in bank 0 where each launch must put the descriptor of a surface reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SurfaceSlot {
+    pub offset: u32,
+    pub handle: u32,
 }
 
 /// Where one argument lies in the parameter block.
@@ -144,22 +154,4 @@ pub struct Reference {
 pub enum ReferenceKind {
     Texture,
     Surface,
-}
-
-/// A line of a source file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SourceLine<'a> {
-    pub file: &'a str,
-    pub line: u32,
-}
-
-/// Source lines by code address. Empty unless the code was built with `-lineinfo` or `-G`.
-#[derive(Clone, Debug, Default)]
-pub struct LineTable {}
-
-impl LineTable {
-    /// The line that the instruction at `pc` came from.
-    pub fn at(&self, _pc: u32) -> Option<SourceLine<'_>> {
-        None
-    }
 }

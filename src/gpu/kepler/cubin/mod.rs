@@ -2,10 +2,25 @@
 //!
 //! A [`FatBinary`] holds cubins and PTX for several architectures. A [`Cubin`] is an ELF file with the code and data
 //! of one. [`Cubin::link`] gives it addresses and yields a [`ModuleImage`], which is all that the GPU sees.
+//! Every input here is a user's file, so nothing in it is trusted.
 
+mod attributes;
+mod bytes;
+mod elf;
+mod fat_binary;
 mod image;
+mod layout;
+mod lines;
+mod link;
+mod relocation;
 
+pub use elf::{Code, Cubin};
+pub use fat_binary::{Entry, EntryKind, FatBinary};
 pub use image::*;
+pub use lines::{LineTable, SourceLine};
+
+/// The largest cubin or PTX text that is read or decompressed. The largest in cuBLAS is under a tenth of this.
+pub const MAX_IMAGE_BYTES: u64 = 512 << 20;
 
 /// Why a cubin or fat binary cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,80 +37,29 @@ pub enum CubinError {
     Unsupported(String),
 }
 
+impl CubinError {
+    fn malformed(what: &'static str, why: impl ToString) -> Self {
+        CubinError::Malformed { what, why: why.to_string() }
+    }
+
+    /// Passes `bytes` through unless it is over `limit`.
+    fn check_size(what: impl ToString, bytes: u64, limit: u64) -> Result<u64, Self> {
+        if bytes <= limit { Ok(bytes) } else { Err(CubinError::TooLarge { what: what.to_string(), bytes, limit }) }
+    }
+}
+
 /// Whether GK110 runs machine code built for this architecture.
 pub fn runs_machine_code(sm: u32) -> bool {
     matches!(sm, 32 | 35 | 37)
 }
 
-/// What a fat binary's entry holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EntryKind {
-    Ptx,
-    Cubin,
-    Other(u16),
-}
-
-/// One image in a fat binary.
-#[derive(Clone, Debug)]
-pub struct Entry<'a> {
-    pub kind: EntryKind,
-    /// 35 for sm_35 or compute_35.
-    pub sm: u32,
-    payload: &'a [u8],
-}
-
-impl Entry<'_> {
-    /// The cubin or the PTX text, decompressed.
-    pub fn contents(&self) -> Result<Vec<u8>, CubinError> {
-        Ok(self.payload.to_vec())
-    }
-}
-
-/// A container of cubins and PTX.
-#[derive(Clone, Debug)]
-pub struct FatBinary<'a> {
-    pub entries: Vec<Entry<'a>>,
-}
-
-impl<'a> FatBinary<'a> {
-    /// Parses the fat binary at the start of `bytes`.
-    pub fn parse(_bytes: &'a [u8]) -> Result<Self, CubinError> {
-        todo!()
-    }
-
-    /// The cubin that suits GK110 best, else the PTX that does.
-    pub fn best(&self) -> Option<&Entry<'a>> {
-        todo!()
-    }
-}
-
 /// The length of the fat binary or cubin that starts at offset 0 of some memory, for calls that pass no length.
 /// `read(offset, length)` fetches from that memory. `Ok(None)` means that it is neither (so perhaps PTX).
-pub fn image_length(_read: impl Fn(u64, usize) -> Option<Vec<u8>>) -> Result<Option<u64>, CubinError> {
-    todo!()
-}
-
-/// A parsed cubin, not yet given addresses.
-#[derive(Clone, Debug)]
-pub struct Cubin {}
-
-impl Cubin {
-    pub fn parse(_bytes: &[u8]) -> Result<Cubin, CubinError> {
-        todo!()
-    }
-
-    /// The bytes of device memory that the module's variables and constant banks need.
-    pub fn data_bytes(&self) -> u64 {
-        todo!()
-    }
-
-    /// How many texture and surface references the module declares.
-    pub fn reference_count(&self) -> u32 {
-        todo!()
-    }
-
-    /// Lays the module out and applies its relocations.
-    pub fn link(&self, _placement: Placement) -> Result<ModuleImage, CubinError> {
-        todo!()
+pub fn image_length(read: impl Fn(u64, usize) -> Option<Vec<u8>>) -> Result<Option<u64>, CubinError> {
+    let fetch = |offset, length| read(offset, length).ok_or_else(|| CubinError::malformed("image", "it is cut off"));
+    match read(0, 4) {
+        Some(magic) if FatBinary::starts(&magic) => fat_binary::length(&fetch(0, fat_binary::HEADER_BYTES)?).map(Some),
+        Some(magic) if magic == goblin::elf::header::ELFMAG => elf::length(fetch).map(Some),
+        _ => Ok(None),
     }
 }

@@ -1,5 +1,6 @@
 //! The typed form of an instruction.
 
+use super::decoder::{Row, TABLE};
 use super::{Flag, Modifier, ModifierKind, Opcode, Operand, Predicate, Value};
 
 /// One decoded instruction.
@@ -17,9 +18,15 @@ pub struct Instruction {
     pub modifiers: Vec<Modifier>,
     /// In the order of the syntax.
     pub operands: Vec<Operand>,
+    /// Its place in the table of encodings.
+    pub(super) row: u16,
 }
 
 impl Instruction {
+    pub(super) fn row(&self) -> &'static Row {
+        &TABLE.rows[usize::from(self.row)]
+    }
+
     /// Whether a one-bit modifier is set.
     pub fn has(&self, flag: Flag) -> bool {
         self.modifiers.contains(&Modifier::Flag(flag))
@@ -38,18 +45,5 @@ impl Instruction {
             _ => None,
         });
         self.modifiers.iter().copied().chain(keywords).filter_map(M::select).nth(n).unwrap_or(M::DEFAULT)
-    }
-}
-
-impl std::fmt::Display for Instruction {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.opcode.fmt(f)
-    }
-}
-
-impl Instruction {
-    /// The text of this instruction when it stands at `address`, which branch targets depend on.
-    pub fn at(&self, _address: u32) -> impl std::fmt::Display + '_ {
-        self
     }
 }

@@ -2,6 +2,8 @@
 
 /// A kind of modifier, which [`Instruction::modifier`](super::Instruction::modifier) can look for.
 pub trait ModifierKind: Copy {
+    /// Every variant, in order of declaration.
+    const ALL: &[Modifier];
     /// What an instruction without this kind behaves as: the first variant.
     const DEFAULT: Self;
     /// The modifier, if it is of this kind.
@@ -15,10 +17,8 @@ macro_rules! modifiers {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Modifier {
             $($kind($kind),)+
-            /// A value without meaning, under nvdisasm's name for it. [`decode`](super::decode) never yields one.
-            Reserved(&'static str),
-            /// A modifier that only graphics or the trap handler uses, by its spelling.
-            Other(&'static str),
+            /// A keyword that nothing depends on but the syntax.
+            Other,
         }
 
         impl Modifier {
@@ -26,7 +26,7 @@ macro_rules! modifiers {
             pub const fn text(self) -> &'static str {
                 match self {
                     $(Modifier::$kind(modifier) => modifier.text(),)+
-                    Modifier::Reserved(text) | Modifier::Other(text) => text,
+                    Modifier::Other => "",
                 }
             }
         }
@@ -37,9 +37,6 @@ macro_rules! modifiers {
             pub enum $kind { $($(#[$variant_doc])* $variant),+ }
 
             impl $kind {
-                /// Every variant, in order of declaration.
-                pub(super) const ALL: &[Modifier] = &[$(Modifier::$kind($kind::$variant)),+];
-
                 /// The spelling, without the dot.
                 pub const fn text(self) -> &'static str {
                     match self { $($kind::$variant => $text),+ }
@@ -47,6 +44,7 @@ macro_rules! modifiers {
             }
 
             impl ModifierKind for $kind {
+                const ALL: &[Modifier] = &[$(Modifier::$kind($kind::$variant)),+];
                 const DEFAULT: Self = match Self::ALL[0] {
                     Modifier::$kind(first) => first,
                     _ => unreachable!(),
@@ -90,7 +88,11 @@ modifiers! {
         /// The call does not count towards the call depth.
         NoIncrement = "NOINC",
         /// `F2F` between equal types rounds to an integer, as its `Rounding` says.
-        Integral = "",
+        Integral = "INTEGRAL",
+        /// `IMADSP` takes the types of its sources from b, a word of a surface's descriptor.
+        Described = "SD",
+        /// `SUSTGA` converts to the surface's format.
+        Formatted = "P",
         /// Video: halve the sum.
         Average = "AVRG",
         /// Video: the maximum instead of the minimum.
@@ -187,7 +189,7 @@ modifiers! {
     }
     /// Video: the lanes that a SIMD instruction writes. `as u8` gives the mask, with X as bit 0.
     Lanes {
-        None = "???0", X = "X", Y = "Y", Xy = "XY", Z = "Z", Xz = "XZ", Yz = "YZ", Xyz = "XYZ",
+        None = "", X = "X", Y = "Y", Xy = "XY", Z = "Z", Xz = "XZ", Yz = "YZ", Xyz = "XYZ",
         W = "W", Xw = "XW", Yw = "YW", Xyw = "XYW", Zw = "ZW", Xzw = "XZW", Yzw = "YZW", Xyzw = "XYZW",
     }
     /// Video: the right shift of `VMAD`'s result.
@@ -203,6 +205,16 @@ modifiers! {
     Phase { None = "", Independent = "T", Dependent = "P" }
     /// The channel that `TLD4` gathers.
     Channel { Red = "R", Green = "G", Blue = "B", Alpha = "A" }
+    /// What `TXQ` asks about.
+    Query {
+        Dimension = "TEX_HEADER_DIMENSION", Type = "TEX_HEADER_TEXTURE_TYPE", SamplePosition = "TEX_HEADER_SAMPLER_POS",
+        Filter = "TEX_SAMPLER_FILTER", Lod = "TEX_SAMPLER_LOD", Wrap = "TEX_SAMPLER_WRAP",
+        BorderColor = "TEX_SAMPLER_BORDER_COLOR",
+    }
+    /// The layout that `SUCLAMP` assumes: as the descriptor says, pitch-linear or block-linear.
+    SurfaceLayout { Described = "SD", Pitch = "PL", Block = "BL" }
+    /// What an access outside a surface does. A load that ignores it yields zero.
+    OutOfRange { Ignore = "IGN", Trap = "TRAP", Described = "SDCL" }
 }
 
 impl DataType {

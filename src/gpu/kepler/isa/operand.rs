@@ -1,5 +1,7 @@
 //! Operands: registers, predicates, immediates, constants and addresses.
 
+use super::SpecialRegister;
+
 /// A 32-bit general register. Wider values occupy the registers that follow it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Register(pub u8);
@@ -20,10 +22,6 @@ impl Predicate {
     /// `PT`: reads as true, and discards writes.
     pub const TRUE: Predicate = Predicate { index: 7, negated: false };
 }
-
-/// The number of a register that `S2R` reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SpecialRegister(pub u8);
 
 /// Where an operand's value comes from, or goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,272 @@
+//! Gives a cubin's symbols their addresses, applies its relocations and gathers what each kernel needs.
+
+use std::collections::BTreeMap;
+
+use goblin::elf::sym::{STT_FUNC, STT_OBJECT};
+
+use super::attributes::{self, Attribute};
+use super::bytes::words;
+use super::elf::{Role, Section, Symbol, malformed};
+use super::layout::in_memory;
+use super::relocation::{SURFACE_DESCRIPTOR, Target};
+use super::*;
+
+const STT_CUDA_TEXTURE: u8 = 10;
+const STT_CUDA_SURFACE: u8 = 12;
+/// Flags of a symbol.
+const MANAGED: u8 = 0x04;
+const KERNEL: u8 = 0x10;
+
+/// Where the parameters start in bank 0 if a kernel has none to tell by.
+const DEFAULT_PARAMETER_OFFSET: u32 = 0x140;
+/// CUDA's limit.
+const MAX_PARAMETER_BYTES: u64 = 4096;
+
+impl Symbol {
+    fn reference_kind(&self) -> Option<ReferenceKind> {
+        match self.kind {
+            STT_CUDA_TEXTURE => Some(ReferenceKind::Texture),
+            STT_CUDA_SURFACE => Some(ReferenceKind::Surface),
+            _ => None,
+        }
+    }
+}
+
+impl Cubin {
+    /// The bytes of device memory that the module's variables and constant banks need.
+    pub fn data_bytes(&self) -> u64 {
+        self.layout.data_bytes
+    }
+
+    /// How many texture and surface references the module declares.
+    pub fn reference_count(&self) -> u32 {
+        self.symbols.iter().filter_map(Symbol::reference_kind).count() as u32
+    }
+
+    /// The source lines of [`Cubin::code`].
+    pub fn lines(&self) -> LineTable {
+        Linker::new(self, Placement::default()).lines()
+    }
+
+    /// Lays the module out and applies its relocations.
+    pub fn link(&self, placement: Placement) -> Result<ModuleImage, CubinError> {
+        if self.relocatable {
+            return Err(CubinError::Unsupported("loading relocatable code that has not been through nvlink".into()));
+        }
+        let linker = Linker::new(self, placement);
+        let mut code = vec![0; self.layout.code_bytes as usize];
+        let mut data = vec![0; self.layout.initialised_bytes as usize];
+        for (section, &offset) in self.sections.iter().zip(&self.layout.offsets) {
+            if !section.data.is_empty() && (section.role == Role::Code || in_memory(section)) {
+                let destination = if section.role == Role::Code { &mut code } else { &mut data };
+                destination[offset as usize..][..section.data.len()].copy_from_slice(&linker.relocated(section)?);
+            }
+        }
+        Ok(ModuleImage {
+            pointer_bytes: self.pointer_bytes,
+            sm: self.sm,
+            ptx_sm: self.ptx_sm,
+            code: words(&code).collect(),
+            functions: self.functions(),
+            kernels: linker.kernels()?,
+            data_address: placement.data_address,
+            data,
+            variables: linker.variables()?,
+            lines: linker.lines(),
+            references: linker.references,
+            services: linker.services,
+        })
+    }
+
+    fn functions(&self) -> Vec<Function> {
+        let function = |(index, section): (usize, &Section)| {
+            let start = self.layout.offsets[index] as u32;
+            let name = section.name.trim_start_matches(".text.").to_owned();
+            Function { name, start, end: start + section.data.len() as u32 }
+        };
+        self.sections_of(Role::Code).map(function).collect()
+    }
+}
+
+/// A cubin with the value of each of its symbols.
+struct Linker<'a> {
+    cubin: &'a Cubin,
+    placement: Placement,
+    /// By symbol; `None` if it is undefined.
+    targets: Vec<Option<Target>>,
+    references: Vec<Reference>,
+    services: Vec<String>,
+}
+
+impl<'a> Linker<'a> {
+    fn new(cubin: &'a Cubin, placement: Placement) -> Self {
+        let mut linker = Linker { cubin, placement, targets: Vec::new(), references: Vec::new(), services: Vec::new() };
+        linker.targets = cubin.symbols.iter().map(|symbol| linker.define(symbol)).collect();
+        linker
+    }
+
+    fn define(&mut self, symbol: &Symbol) -> Option<Target> {
+        let plain = |address: u64| Some(Target { address, generic: address });
+        if let Some(kind) = symbol.reference_kind() {
+            let handle = self.placement.first_handle.wrapping_add(self.references.len() as u32);
+            self.references.push(Reference { name: symbol.name.clone(), kind, handle });
+            return plain(handle.into());
+        }
+        if symbol.section == 0 {
+            // A function that the compiler leaves to the driver. Calling one that the host lacks is a fault.
+            (symbol.kind == STT_FUNC).then(|| self.services.push(symbol.name.clone()))?;
+            return plain(u64::from(SERVICE_BASE) + 8 * (self.services.len() as u64 - 1));
+        }
+        let role = self.cubin.sections.get(symbol.section)?.role;
+        let in_memory = self.address_of(symbol.section).wrapping_add(symbol.value);
+        match role {
+            Role::Code => plain(self.cubin.layout.offsets[symbol.section].wrapping_add(symbol.value)),
+            Role::Global => plain(in_memory),
+            Role::Constant { .. } => Some(Target { address: symbol.value, generic: in_memory }),
+            _ => plain(symbol.value),
+        }
+    }
+
+    /// The device address of a section of variables or constants.
+    fn address_of(&self, section: usize) -> u64 {
+        self.placement.data_address.wrapping_add(self.cubin.layout.offsets[section])
+    }
+
+    fn target(&self, symbol: usize) -> Result<Target, CubinError> {
+        let target = self.targets.get(symbol).ok_or_else(|| malformed("a relocation names no symbol"))?;
+        target.ok_or_else(|| CubinError::Undefined(self.cubin.symbols[symbol].name.clone()))
+    }
+
+    fn relocated(&self, section: &Section) -> Result<Vec<u8>, CubinError> {
+        let mut data = section.data.clone();
+        for relocation in section.relocations.iter().filter(|relocation| relocation.patches()) {
+            relocation.apply(&mut data, self.target(relocation.symbol)?)?;
+        }
+        Ok(data)
+    }
+
+    fn lines(&self) -> LineTable {
+        let section = self.cubin.sections_of(Role::Lines).next().and_then(|(_, section)| self.relocated(section).ok());
+        LineTable::parse(&section.unwrap_or_default(), self.cubin.pointer_bytes)
+    }
+
+    fn variables(&self) -> Result<Vec<Variable>, CubinError> {
+        let mut variables = Vec::new();
+        for symbol in self.cubin.symbols.iter().filter(|symbol| symbol.kind == STT_OBJECT) {
+            let Some(section) = self.cubin.sections.get(symbol.section).filter(|it| in_memory(it)) else { continue };
+            if symbol.value.saturating_add(symbol.size) > section.header.sh_size {
+                return Err(malformed(format!("variable {} lies outside its section", symbol.name)));
+            }
+            let kind = match section.role {
+                Role::Constant { .. } => VariableKind::Constant,
+                _ if symbol.flags & MANAGED != 0 => VariableKind::Managed,
+                _ => VariableKind::Global,
+            };
+            let address = self.address_of(symbol.section).wrapping_add(symbol.value);
+            variables.push(Variable { name: symbol.name.clone(), kind, address, bytes: symbol.size });
+        }
+        Ok(variables)
+    }
+
+    fn kernels(&self) -> Result<Vec<Kernel>, CubinError> {
+        let cubin = self.cubin;
+        let mut owned: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (index, section) in cubin.sections.iter().enumerate().filter(|(_, it)| it.role != Role::Ignored) {
+            owned.entry(section.owner()).or_default().push(index);
+        }
+        let owned_by = |owner| owned.get(&owner).into_iter().flatten().copied();
+        let stacks = stack_sizes(cubin)?;
+        let mut kernels = Vec::new();
+        for (index, symbol) in cubin.symbols.iter().enumerate() {
+            let code = cubin.sections.get(symbol.section).filter(|section| section.role == Role::Code);
+            let Some(code) = code.filter(|_| symbol.kind == STT_FUNC && symbol.flags & KERNEL != 0) else { continue };
+            let mut kernel = Kernel {
+                name: symbol.name.clone(),
+                entry: cubin.layout.offsets[symbol.section] as u32,
+                registers: code.header.sh_info >> 24,
+                barriers: (code.header.sh_flags >> 20) as u32 & 0x1f,
+                local_bytes: stacks.get(&(index as u32)).copied().unwrap_or(0),
+                parameter_offset: DEFAULT_PARAMETER_OFFSET,
+                ..Kernel::default()
+            };
+            let module_banks = owned_by(0).filter(|&it| matches!(cubin.sections[it].role, Role::Constant { .. }));
+            module_banks.chain(owned_by(symbol.section)).try_for_each(|section| self.describe(&mut kernel, section))?;
+            kernels.push(checked(kernel)?);
+        }
+        Ok(kernels)
+    }
+
+    /// Adds to `kernel` what one of its sections tells.
+    fn describe(&self, kernel: &mut Kernel, index: usize) -> Result<(), CubinError> {
+        let section = &self.cubin.sections[index];
+        let bytes = section.header.sh_size as u32;
+        match section.role {
+            Role::Shared => kernel.shared_bytes = bytes,
+            Role::Local => kernel.local_bytes = kernel.local_bytes.saturating_add(bytes),
+            Role::Attributes => read_attributes(kernel, &attributes::parse(&section.data)?)?,
+            Role::Constant { bank: 0 } => {
+                kernel.bank0 = self.relocated(section)?;
+                for slot in section.relocations.iter().filter(|it| SURFACE_DESCRIPTOR.contains(&it.kind)) {
+                    let handle = self.target(slot.symbol)?.address as u32;
+                    kernel.surfaces.push(SurfaceSlot { offset: slot.offset as u32, handle });
+                }
+            }
+            Role::Constant { bank } => {
+                kernel.banks.retain(|earlier| earlier.index != bank);
+                kernel.banks.push(ConstantBank { index: bank, address: self.address_of(index), bytes });
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// By function symbol: its whole stack if that is bounded, else its own frame.
+fn stack_sizes(cubin: &Cubin) -> Result<BTreeMap<u32, u32>, CubinError> {
+    let mut sizes = BTreeMap::new();
+    for (_, section) in cubin.sections_of(Role::Attributes) {
+        for attribute in attributes::parse(&section.data)? {
+            if matches!(attribute.code, attributes::FRAME_SIZE | attributes::STACK_SIZE)
+                && attribute.word(1)? != u32::MAX
+            {
+                let size = sizes.entry(attribute.word(0)?).or_insert(0);
+                *size = attribute.word(1)?.max(*size);
+            }
+        }
+    }
+    Ok(sizes)
+}
+
+fn read_attributes(kernel: &mut Kernel, records: &[Attribute]) -> Result<(), CubinError> {
+    let mut parameters = BTreeMap::new();
+    for record in records {
+        match record.code {
+            attributes::MAX_THREADS => {
+                kernel.max_threads = record.dimensions()?.into_iter().reduce(u32::saturating_mul)
+            }
+            attributes::REQUIRED_BLOCK => kernel.required_block = Some(record.dimensions()?),
+            attributes::PARAMETER_BANK => {
+                (kernel.parameter_offset, kernel.parameter_bytes) = (record.word(1)? & 0xffff, record.word(1)? >> 16);
+            }
+            attributes::PARAMETER => {
+                let (ordinal, offset) = (record.word(1)? & 0xffff, record.word(1)? >> 16);
+                parameters.insert(ordinal, Parameter { offset, bytes: record.word(2)? >> 18 });
+            }
+            _ => {}
+        }
+    }
+    kernel.parameters.extend(parameters.into_values());
+    Ok(())
+}
+
+/// Makes sure that the parameters lie in their block, and the block in bank 0.
+fn checked(mut kernel: Kernel) -> Result<Kernel, CubinError> {
+    let what = format_args!("the parameter block of {}", kernel.name);
+    CubinError::check_size(what, kernel.parameter_bytes.into(), MAX_PARAMETER_BYTES)?;
+    if kernel.parameters.iter().any(|parameter| parameter.offset + parameter.bytes > kernel.parameter_bytes) {
+        return Err(malformed(format!("a parameter of {} lies outside the parameter block", kernel.name)));
+    }
+    let end = (kernel.parameter_offset + kernel.parameter_bytes).max(DEFAULT_PARAMETER_OFFSET);
+    kernel.bank0.resize(kernel.bank0.len().max(end as usize), 0);
+    Ok(kernel)
+}

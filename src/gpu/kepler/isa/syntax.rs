@@ -62,7 +62,11 @@ impl Placed<'_> {
         let signs = [(operand.negate, "-", "NEG"), (operand.invert, "~", "INV"), (operand.absolute, "|", "ABS")];
         let signs = signs.into_iter().filter(|&(present, ..)| present);
         let immediate = matches!(operand.value, Value::Integer(_) | Value::Float(_) | Value::Double(_));
-        if immediate && self.instruction.opcode != Opcode::Vadd4 {
+        let is_video_sum = matches!(self.instruction.opcode, Opcode::Vadd | Opcode::Vadd2 | Opcode::Vadd4);
+        if let Some(integer) = operand.integer().filter(|_| is_video_sum && operand.negate) {
+            return write!(out, "{}", Hex(-integer));
+        }
+        if immediate {
             self.write_value(out, slot, operand.value)?;
             signs.for_each(|(.., name)| suffix(out, name));
             suffix(out, part);
@@ -177,7 +181,7 @@ fn write_real(out: &mut String, value: f64) -> fmt::Result {
         return write!(out, "{}{} ", if negative { '-' } else { '+' }, if value.is_nan() { nan } else { "INF" });
     }
     if value == 0.0 {
-        return out.write_str(if negative { "-0.0" } else { "0" });
+        return out.write_str(if negative { "-0.0 " } else { "0" });
     }
     let large = value.abs() >= 1e9;
     let scientific = if large { format!("{value:.20e}") } else { format!("{value:.19e}") };

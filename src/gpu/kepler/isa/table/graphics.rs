@@ -23,6 +23,7 @@ pub fn add(rows: &mut Rows) {
     for (when, attribute) in [(no_base, address(bits(31, 10))), (Pattern::default(), address(bits(31, 11)))] {
         let ipa = || row(Ipa, 0x748).when(when);
         rows.extend([
+            ipa().when(bits(42, 8).is(0xff)).when(bits(53, 2).is(3)).is(&interpolation, &[d(), attribute.clone(), register(23)]),
             ipa().when(bits(42, 8).is(0xff)).is(&interpolation, &[d(), attribute.clone(), register(23).unless(RZ)]),
             ipa().is(&interpolation, &[d(), attribute, register(23), register(42)]),
         ]);
@@ -30,7 +31,7 @@ pub fn add(rows: &mut Rows) {
     alu(rows, Out, ([0xdf0, 0xb70], INTEGER), &[spelled(bits(42, 2), "INVALIDOUTSTYPE0 EMIT CUT EMIT_THEN_CUT")],
         |b| [d(), a(), b]);
     rows.extend([
-        row(Al2p, 0x7d0).when(no_base).is(&[output(), size()], &[d(), unsigned(23, 10)]),
+        row(Al2p, 0x7d0).when(no_base).is(&[output(), size()], &[d(), unsigned(23, 10).unless(ZERO)]),
         row(Al2p, 0x7d0).is(&[output(), size()], &[d(), a(), signed(23, 11).unless(ZERO)]),
         row(Pixld, 0x7f4).is(
             &[spelled(bits(34, 3), "- COVMASK COVERED OFFSET CENTROID_OFFSET MY_INDEX INVALID0 INVALID1")],

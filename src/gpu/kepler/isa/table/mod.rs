@@ -56,7 +56,7 @@ fn alu<const N: usize>(
     rows.extend([
         row(opcode, codes[0]).is(modifiers, &operands(register(23))),
         row(opcode, codes[0] & !0x800).is(modifiers, &operands(constant())),
-        Encoding::new(opcode, codes[1], 1).is(modifiers, &operands(immediate(SHORT_IMMEDIATE).into())),
+        Encoding::new(opcode, codes[1], 1).spare(bit(59)).is(modifiers, &operands(immediate(SHORT_IMMEDIATE).into())),
     ]);
 }
 

@@ -53,7 +53,7 @@ fn textures(rows: &mut Rows) {
     }
     rows.extend([
         row(Txa,       0x76c).is(&[flag(30, "NDV"), nodep(), phase()], &[d(), a(), unsigned(41, 13), channels()]),
-        row(Texdepbar, 0x770).is(&[], &[unsigned(23, 6)]),
+        row(Texdepbar, 0x770).is(&[], &[unsigned(23, 6)]).inert(bits(2, 5)),
         row(Stp,       0x750).is(&[spelled(bit(34), "- WAIT"), phase()], &[unsigned(23, 8)]).unguarded(),
     ]);
 }

@@ -95,11 +95,7 @@ fn plain(a: Slot, b: Slot) -> [Slot; 4] {
 /// The operands of a sum whose signs start at bit `first`.
 fn sum(first: u32) -> impl Fn(Slot, Slot) -> [Slot; 4] {
     let minus = Negations::at(first);
-    move |a, b| {
-        let is_wide_immediate = matches!(b.source, Source::Unsigned(field) if field.width() == 16);
-        let b = if is_wide_immediate { b } else { minus.second(b) };
-        plain(minus.first(a), b)
-    }
+    move |a, b| plain(minus.first(a), minus.second(b))
 }
 
 pub fn add(rows: &mut Rows) {

@@ -35,6 +35,8 @@ declare_keys! {
         copy_engines: u32 = Whole("engines", 1, 2),
         /// Warp instructions per cycle and SMX from which functional mode estimates a kernel's time.
         functional_ipc: f64 = Real("instructions per cycle", 0.01, 64.0),
+        /// Whether idle cycles are skipped. It changes the simulator's speed and nothing else.
+        skip_idle: bool = Flag,
     }
 
     /// One streaming multiprocessor: what it holds and how it issues.
@@ -147,6 +149,8 @@ declare_keys! {
         ways: u32 = WAYS,
         /// A hit.
         latency: u32 = LATENCY,
+        /// The part of a miss spent inside the SMX, both ways together.
+        miss_latency: u32 = LATENCY,
         /// Threads that an SMX's texture units serve together.
         rate: u32 = UNIT_RATE,
         /// Chooses the line to evict: lru, fifo, random or srrip.

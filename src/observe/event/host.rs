@@ -147,6 +147,20 @@ pub enum Origin {
     Runtime,
 }
 
+impl Origin {
+    /// A few words for such memory.
+    pub(crate) fn describe(&self) -> Cow<'static, str> {
+        match self {
+            Self::Device => "device memory".into(),
+            Self::Managed => "managed memory".into(),
+            Self::Host => "pinned host memory".into(),
+            Self::Heap => "device heap".into(),
+            Self::Variable(name) => format!("variable {name}").into(),
+            Self::Runtime => "the runtime's memory".into(),
+        }
+    }
+}
+
 /// The end of an allocation's life.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]

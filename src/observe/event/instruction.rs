@@ -30,6 +30,13 @@ pub struct GpuInstruction {
     pub effects: Option<Box<Effects>>,
 }
 
+impl GpuInstruction {
+    /// A copy that lacks the lanes' values.
+    pub(crate) fn without_effects(&self) -> Self {
+        Self { effects: None, ..*self }
+    }
+}
+
 /// An instruction's way through an SMX.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]

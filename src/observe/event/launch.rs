@@ -72,7 +72,7 @@ pub struct ListedInstruction {
 }
 
 /// A line of source.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SourceLine {
     /// An index into [`Listing::files`].

@@ -21,7 +21,7 @@ pub struct CacheAccess {
 }
 
 /// A sort of cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CacheLevel {
     /// An SMX's data cache.

@@ -1,0 +1,265 @@
+//! The trace browser: its state and its keys. [`view`] draws it, and the command line gives it a terminal.
+
+mod navigator;
+#[cfg(test)]
+mod tests;
+mod view;
+mod warps;
+
+use navigator::{Direction, Navigator, Position};
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use warps::Warps;
+
+use super::ranges::parse_number;
+use super::{Filter, Ranges, Record, Trace, TraceError, text};
+use crate::observe::{Event, Kind, WarpId};
+
+/// How registers are shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Numbers {
+    Hexadecimal,
+    Integer,
+    Float,
+}
+
+/// What the user is typing an answer to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Question {
+    Search,
+    Cycle,
+    Pc,
+    Warp,
+}
+
+/// A place in a trace, and how the user wants to see it.
+pub struct Browser<'a> {
+    navigator: Navigator<'a>,
+    warps: Warps,
+    /// What the command line asked for; `filter` is that, narrowed to the warp being followed.
+    base_filter: Filter,
+    filter: Filter,
+    following: Option<WarpId>,
+    cursor: Position,
+    numbers: Numbers,
+    /// The first register shown, or none to lead with those of the current instruction.
+    first_register: Option<usize>,
+    prompt: Option<(Question, String)>,
+    search: String,
+    message: String,
+    help: bool,
+    /// The height of the list when it was last drawn.
+    page: usize,
+    done: bool,
+}
+
+impl<'a> Browser<'a> {
+    /// Starts at the first instruction that `filter` accepts, or failing that the first event.
+    pub fn new(trace: &'a Trace, filter: Filter) -> Result<Self, TraceError> {
+        let mut navigator = Navigator::new(trace);
+        let first = navigator.first(&filter, Direction::Forward)?.ok_or_else(|| trace.lacks("events that match"))?;
+        let instructions = Filter { kinds: Kind::Gpu.into(), ..filter.clone() };
+        let instruction =
+            if filter.kinds.contains(Kind::Gpu) { navigator.first(&instructions, Direction::Forward)? } else { None };
+        Ok(Self {
+            navigator,
+            warps: Warps::default(),
+            base_filter: filter.clone(),
+            filter,
+            following: None,
+            cursor: instruction.unwrap_or(first),
+            numbers: Numbers::Hexadecimal,
+            first_register: None,
+            prompt: None,
+            search: String::new(),
+            message: if trace.is_cut_off() { "The trace is cut off.".into() } else { String::new() },
+            help: false,
+            page: 10,
+            done: false,
+        })
+    }
+
+    /// Whether the user has quit.
+    pub fn is_done(&self) -> bool {
+        self.done
+    }
+
+    /// Obeys a key. What goes wrong is shown on the bottom line.
+    pub fn press(&mut self, key: KeyEvent) {
+        self.message.clear();
+        let result = match (self.prompt.take(), key.code) {
+            (_, KeyCode::Char('c')) if key.modifiers.contains(KeyModifiers::CONTROL) => {
+                self.command(KeyCode::Char('q'))
+            }
+            (None, _) if std::mem::take(&mut self.help) => Ok(()),
+            (None, code) => self.command(code),
+            (Some(_), KeyCode::Esc) => Ok(()),
+            (Some((question, answer)), KeyCode::Enter) => self.answer(question, answer),
+            (Some((question, mut answer)), code) => {
+                match code {
+                    KeyCode::Char(character) => answer.push(character),
+                    KeyCode::Backspace => drop(answer.pop()),
+                    _ => {}
+                }
+                self.prompt = Some((question, answer));
+                Ok(())
+            }
+        };
+        if let Err(error) = result {
+            self.message = error.to_string();
+        }
+    }
+
+    fn command(&mut self, code: KeyCode) -> Result<(), TraceError> {
+        use Direction::{Backward, Forward};
+        use KeyCode::*;
+        match code {
+            Down | Char('j') => self.step(Forward, 1)?,
+            Up | Char('k') => self.step(Backward, 1)?,
+            PageDown | Char(' ') => self.step(Forward, self.page)?,
+            PageUp | Char('b') => self.step(Backward, self.page)?,
+            Right | Char('l') => self.step_in_warp(Forward)?,
+            Left | Char('h') => self.step_in_warp(Backward)?,
+            Home | Char('g') => self.cursor = self.navigator.first(&self.filter, Forward)?.unwrap_or(self.cursor),
+            End | Char('G') => self.cursor = self.navigator.first(&self.filter, Backward)?.unwrap_or(self.cursor),
+            Char('f') => {
+                let warp = self.current_warp()?.filter(|_| self.following.is_none());
+                self.follow(warp);
+            }
+            Char('v') => self.numbers = self.numbers.next(),
+            Char(']') => self.first_register = Some(self.first_register.map_or(0, |first| first + 1)),
+            Char('[') => self.first_register = self.first_register.and_then(|first| first.checked_sub(1)),
+            Char('R') => self.warps.replay_everything(),
+            Char('n') => self.find_text(Forward)?,
+            Char('N') => self.find_text(Backward)?,
+            Char('/') => self.prompt = Some((Question::Search, String::new())),
+            Char('c') => self.prompt = Some((Question::Cycle, String::new())),
+            Char('p') => self.prompt = Some((Question::Pc, String::new())),
+            Char('w') => self.prompt = Some((Question::Warp, String::new())),
+            Char('?') | F(1) => self.help = true,
+            Char('q') | Esc => self.done = true,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, question: Question, answer: String) -> Result<(), TraceError> {
+        let radix = if question == Question::Pc { 16 } else { 10 };
+        let numbers: Result<Vec<_>, _> =
+            answer.split([' ', ',']).filter(|word| !word.is_empty()).map(|word| parse_number(word, radix)).collect();
+        let launch = self.navigator.record(self.cursor)?.launch.map_or(0, |launch| launch.start.launch);
+        let found = match (question, numbers.as_deref()) {
+            (Question::Search, _) => {
+                self.search = answer.to_lowercase();
+                return self.find_text(Direction::Forward);
+            }
+            (Question::Cycle, Ok(&[cycle])) => {
+                let later = Filter { cycles: Some(Ranges::starting_at(cycle)), ..self.filter.clone() };
+                self.navigator.next(None, Direction::Forward, &later, |record| {
+                    record.launch.is_some() && self.filter.accepts(&record.event, record.launch.as_deref())
+                })?
+            }
+            (Question::Pc, Ok(&[pc])) => {
+                let at_pc = |record: &Record| match &record.event {
+                    Event::GpuInstruction(instruction) => u64::from(instruction.pc) == pc,
+                    Event::X86Instruction(instruction) => instruction.address == pc,
+                    _ => false,
+                };
+                let ahead = self.navigator.next(Some(self.cursor), Direction::Forward, &self.filter, at_pc)?;
+                if ahead.is_some() {
+                    ahead
+                } else {
+                    self.navigator.next(None, Direction::Forward, &self.filter, at_pc)?
+                }
+            }
+            (Question::Warp, Ok(&[block, warp])) => self.start_following(launch, block, warp)?,
+            (Question::Warp, Ok(&[launch, block, warp])) => self.start_following(launch, block, warp)?,
+            _ => {
+                self.message = format!("`{answer}` is not {}.", question.wants());
+                return Ok(());
+            }
+        };
+        self.move_to(found, "Nothing matches.");
+        Ok(())
+    }
+
+    fn move_to(&mut self, position: Option<Position>, otherwise: &str) {
+        match position {
+            Some(position) => self.cursor = position,
+            None => self.message = otherwise.into(),
+        }
+    }
+
+    fn step(&mut self, direction: Direction, count: usize) -> Result<(), TraceError> {
+        let steps = self.navigator.walk(self.cursor, direction, &self.filter, count)?;
+        self.move_to(steps.last().copied(), "There is no more.");
+        Ok(())
+    }
+
+    fn step_in_warp(&mut self, direction: Direction) -> Result<(), TraceError> {
+        let Some(warp) = self.current_warp()? else { return self.step(direction, 1) };
+        let next = self.navigator.next(Some(self.cursor), direction, &self.narrowed(warp), |_| true)?;
+        self.move_to(next, "The warp has no more instructions that way.");
+        Ok(())
+    }
+
+    fn find_text(&mut self, direction: Direction) -> Result<(), TraceError> {
+        let matches = |record: &Record| list_line(record).to_lowercase().contains(&self.search);
+        let found = self.navigator.next(Some(self.cursor), direction, &self.filter, matches)?;
+        self.move_to(found, &format!("No `{}` that way.", self.search));
+        Ok(())
+    }
+
+    fn current_warp(&mut self) -> Result<Option<WarpId>, TraceError> {
+        Ok(self.navigator.record(self.cursor)?.instruction().map(|(instruction, _)| instruction.warp))
+    }
+
+    /// Follows a warp if it is in the trace, and gives its first instruction.
+    fn start_following(&mut self, launch: u64, block: u64, warp: u64) -> Result<Option<Position>, TraceError> {
+        let warp = WarpId { launch, block, warp: warp.try_into().unwrap_or(u8::MAX) };
+        let first = self.navigator.first(&self.narrowed(warp), Direction::Forward)?;
+        if first.is_some() {
+            self.follow(Some(warp));
+        }
+        Ok(first)
+    }
+
+    fn follow(&mut self, warp: Option<WarpId>) {
+        self.filter = warp.map_or_else(|| self.base_filter.clone(), |warp| self.narrowed(warp));
+        self.following = warp;
+    }
+
+    fn narrowed(&self, WarpId { launch, block, warp }: WarpId) -> Filter {
+        let [launches, blocks, warps] = [launch, block, warp.into()].map(|only| Some(Ranges::from(only)));
+        Filter { kinds: Kind::Gpu.into(), launches, blocks, warps, ..self.base_filter.clone() }
+    }
+}
+
+impl Numbers {
+    fn next(self) -> Self {
+        match self {
+            Self::Hexadecimal => Self::Integer,
+            Self::Integer => Self::Float,
+            Self::Float => Self::Hexadecimal,
+        }
+    }
+}
+
+impl Question {
+    fn wants(self) -> &'static str {
+        match self {
+            Self::Search => "text to find",
+            Self::Cycle => "a cycle",
+            Self::Pc => "a PC in hexadecimal",
+            Self::Warp => "a warp, as [LAUNCH] BLOCK WARP",
+        }
+    }
+}
+
+/// An event's line in the list.
+fn list_line(record: &Record) -> String {
+    let line = match record.instruction() {
+        Some((instruction, launch)) => text::instruction_line(instruction, launch),
+        None => text::describe(&record.event),
+    };
+    text::printable(&line).into_owned()
+}

@@ -1,0 +1,64 @@
+//! The stored fields of each event, in order. Changing anything here makes a new version of the format.
+
+use super::wire::{Wire, take, wire_enum, wire_struct};
+use crate::observe::*;
+
+wire_struct!(X86Instruction { thread, address, bytes, long_mode, registers, accesses });
+wire_struct!(X86Access { address, bytes, write, value });
+wire_struct!(Syscall { time, thread, text });
+wire_struct!(CudaCall { started, ended, thread, name, arguments, result });
+wire_struct!(StreamCommand { stream, work, text, started, ended });
+wire_struct!(Allocation { space, address, bytes, origin });
+wire_struct!(Free { space, address, by_program });
+wire_struct!(Fill { space, address, bytes, source });
+wire_struct!(LaunchStart { launch, time, cycle, stream, space, grid, block, registers, shared_bytes } skip kernel);
+wire_struct!(LaunchEnd { launch, time, cycle } skip instructions, progress);
+wire_struct!(Listing { name, symbol, files, instructions });
+wire_struct!(ListedInstruction { pc, text, reads, writes, source });
+wire_struct!(SourceLine { file, line });
+wire_struct!(BlockEvent { launch, block, smx, cycle });
+wire_struct!(BarrierRelease { launch, block, barrier });
+wire_struct!(PredicateValue { predicate, lanes });
+wire_struct!(StackEntry { kind, pc, mask });
+wire_struct!(BarrierArrival { barrier, waits, threads, live });
+wire_struct!(CacheAccess { cycle, cache, unit, address, sectors, write, hit });
+wire_struct!(DramCommand { cycle, channel, bank, row, operation });
+
+wire_enum!(Work { Kernel = 0, Upload = 1, Download = 2, Copy = 3, Memset = 4, Other = 5 });
+wire_enum!(MemorySpace { Global = 0, Shared = 1, Local = 2, Constant = 3 });
+wire_enum!(MemoryOperation { Load = 0, Store = 1, Atomic = 2 });
+wire_enum!(StackEntryKind { Sync = 0, Diverged = 1, Break = 2, Continue = 3, Return = 4, Other = 5 });
+wire_enum!(CacheLevel { L1 = 0, Texture = 1, Constant = 2, Instruction = 3, L2 = 4 });
+wire_enum!(DramOperation { Activate = 0, Read = 1, Write = 2, Precharge = 3, Refresh = 4 });
+wire_enum!(Kind {
+    Diagnostic = 0, X86 = 1, Syscall = 2, Cuda = 3, Stream = 4, Memory = 5, Launch = 6, Profile = 7, Block = 8,
+    Gpu = 9, Lanes = 10, Cache = 11, Dram = 12
+});
+
+impl Wire for Origin {
+    fn put(&self, output: &mut Vec<u8>) {
+        match self {
+            Self::Device => output.push(0),
+            Self::Managed => output.push(1),
+            Self::Host => output.push(2),
+            Self::Heap => output.push(3),
+            Self::Runtime => output.push(4),
+            Self::Variable(name) => {
+                output.push(5);
+                name.put(output);
+            }
+        }
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        match u8::take(input)? {
+            0 => Some(Self::Device),
+            1 => Some(Self::Managed),
+            2 => Some(Self::Host),
+            3 => Some(Self::Heap),
+            4 => Some(Self::Runtime),
+            5 => take(input).map(Self::Variable),
+            _ => None,
+        }
+    }
+}

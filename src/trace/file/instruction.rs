@@ -1,0 +1,168 @@
+//! The compact form of warp instructions, which are nearly all of a trace.
+//!
+//! Fields are differences from the instruction before, or left out when they have their usual value. The lanes of a
+//! register mostly step evenly, and are then stored as a start and a step.
+
+use super::wire::{Wire, take};
+use crate::observe::*;
+use crate::trace::text::{even_step, lanes_of};
+
+const PARTLY_ACTIVE: u8 = 1;
+const PARTLY_EXECUTED: u8 = 2;
+const TIMED: u8 = 4;
+const COMPLETED: u8 = 8;
+const HAS_EFFECTS: u8 = 16;
+
+/// What differences are taken from: the previous instruction of the chunk.
+#[derive(Default)]
+pub struct Previous {
+    block: u64,
+    issued: u64,
+}
+
+impl Previous {
+    /// Writes all of an instruction but its launch.
+    pub fn put(&mut self, instruction: &GpuInstruction, output: &mut Vec<u8>) {
+        let GpuInstruction { warp, pc, active, executed, timing, effects } = instruction;
+        let flag = |flag: u8, set: bool| if set { flag } else { 0 };
+        let flags = flag(PARTLY_ACTIVE, *active != u32::MAX)
+            | flag(PARTLY_EXECUTED, executed != active)
+            | flag(TIMED, timing.is_some())
+            | flag(COMPLETED, timing.is_some_and(|timing| timing.completed.is_some()))
+            | flag(HAS_EFFECTS, effects.is_some());
+        output.push(flags);
+        put_difference(warp.block, &mut self.block, output);
+        output.push(warp.warp);
+        // PCs are multiples of eight.
+        pc.rotate_right(3).put(output);
+        for (flag, mask) in [(PARTLY_ACTIVE, active), (PARTLY_EXECUTED, executed)] {
+            if flags & flag != 0 {
+                mask.put(output);
+            }
+        }
+        if let Some(timing) = timing {
+            self.put_timing(timing, output);
+        }
+        if let Some(effects) = effects {
+            put_effects(effects, *executed, output);
+        }
+    }
+
+    pub fn take(&mut self, launch: u64, input: &mut &[u8]) -> Option<GpuInstruction> {
+        let flags: u8 = take(input)?;
+        let has = |flag| flags & flag != 0;
+        let warp = WarpId { launch, block: take_difference(&mut self.block, input)?, warp: take(input)? };
+        let pc = u32::take(input)?.rotate_left(3);
+        let active = if has(PARTLY_ACTIVE) { take(input)? } else { u32::MAX };
+        let executed = if has(PARTLY_EXECUTED) { take(input)? } else { active };
+        let timing = if has(TIMED) { Some(self.take_timing(has(COMPLETED), input)?) } else { None };
+        let effects = if has(HAS_EFFECTS) { Some(Box::new(take_effects(executed, input)?)) } else { None };
+        Some(GpuInstruction { warp, pc, active, executed, timing, effects })
+    }
+
+    fn put_timing(&mut self, timing: &Timing, output: &mut Vec<u8>) {
+        timing.smx.put(output);
+        put_difference(timing.issued, &mut self.issued, output);
+        if let Some(completed) = timing.completed {
+            completed.wrapping_sub(timing.issued).put(output);
+        }
+        let waits = timing.waited.iter().enumerate().filter(|(_, cycles)| **cycles != 0);
+        waits.clone().fold(0u32, |reasons, (reason, _)| reasons | 1 << reason).put(output);
+        waits.for_each(|(_, cycles)| cycles.put(output));
+    }
+
+    fn take_timing(&mut self, completed: bool, input: &mut &[u8]) -> Option<Timing> {
+        let (smx, issued) = (take(input)?, take_difference(&mut self.issued, input)?);
+        let completed = if completed { Some(issued.wrapping_add(take(input)?)) } else { None };
+        let mut waited = [0; Stall::COUNT];
+        for reason in lanes_of(take(input)?) {
+            *waited.get_mut(reason)? = take(input)?;
+        }
+        Some(Timing { smx, issued, completed, waited })
+    }
+}
+
+fn put_difference(value: u64, previous: &mut u64, output: &mut Vec<u8>) {
+    (value.wrapping_sub(*previous) as i64).put(output);
+    *previous = value;
+}
+
+fn take_difference(previous: &mut u64, input: &mut &[u8]) -> Option<u64> {
+    *previous = previous.wrapping_add_signed(take(input)?);
+    Some(*previous)
+}
+
+/// Writes an instruction's effects. Lanes that did not execute it are left out, so equal effects give equal bytes.
+pub fn put_effects(effects: &Effects, executed: u32, output: &mut Vec<u8>) {
+    for values in [&effects.registers, &effects.stored] {
+        output.push(values.len() as u8);
+        for value in values {
+            output.push(value.register);
+            put_lanes(&value.lanes.map(u64::from), executed, output);
+        }
+    }
+    output.push(effects.predicates.len() as u8);
+    for value in &effects.predicates {
+        PredicateValue { lanes: value.lanes & executed, ..*value }.put(output);
+    }
+    output.push(effects.accesses.len() as u8);
+    for access in &effects.accesses {
+        ((access.space, access.operation), (access.bytes, access.mask ^ executed)).put(output);
+        put_lanes(&access.addresses, access.mask, output);
+    }
+    effects.stack.put(output);
+    effects.barrier.put(output);
+}
+
+fn take_effects(executed: u32, input: &mut &[u8]) -> Option<Effects> {
+    let register = |input: &mut &[u8]| {
+        Some(RegisterValue { register: take(input)?, lanes: take_lanes(executed, input)?.map(|lane| lane as u32) })
+    };
+    let access = |input: &mut &[u8]| {
+        let (space, operation, bytes, mask) = (take(input)?, take(input)?, take(input)?, u32::take(input)? ^ executed);
+        Some(MemoryAccess { space, operation, bytes, mask, addresses: take_lanes(mask, input)? })
+    };
+    Some(Effects {
+        registers: take_few(input, register)?,
+        stored: take_few(input, register)?,
+        predicates: take_few(input, take)?,
+        accesses: take_few(input, access)?,
+        stack: take(input)?,
+        barrier: take(input)?,
+    })
+}
+
+/// Reads a list whose length is one byte, with no spare capacity: its items are large.
+fn take_few<T>(input: &mut &[u8], item: impl Fn(&mut &[u8]) -> Option<T>) -> Option<Vec<T>> {
+    let count = u8::take(input)?;
+    let mut items = Vec::with_capacity(count.into());
+    for _ in 0..count {
+        items.push(item(input)?);
+    }
+    Some(items)
+}
+
+fn put_lanes(values: &[u64; 32], mask: u32, output: &mut Vec<u8>) {
+    let Some(first) = lanes_of(mask).next() else { return };
+    let step = even_step(mask, values);
+    (values[first], step).put(output);
+    if step.is_none() {
+        let mut previous = values[first];
+        lanes_of(mask).skip(1).for_each(|lane| put_difference(values[lane], &mut previous, output));
+    }
+}
+
+fn take_lanes(mask: u32, input: &mut &[u8]) -> Option<[u64; 32]> {
+    let mut values = [0; 32];
+    let Some(first) = lanes_of(mask).next() else { return Some(values) };
+    let (start, step): (u64, Option<i64>) = take(input)?;
+    values[first] = start;
+    let mut previous = start;
+    for lane in lanes_of(mask).skip(1) {
+        values[lane] = match step {
+            Some(step) => start.wrapping_add_signed(step.wrapping_mul((lane - first) as i64)),
+            None => take_difference(&mut previous, input)?,
+        };
+    }
+    Some(values)
+}

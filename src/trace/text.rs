@@ -1,0 +1,273 @@
+//! Events as aligned text, for `--trace -`, `--log`, `--strace`, `trace show`, `trace diff` and the browser.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use super::{Filter, Launch, Selector};
+use crate::mem::Width;
+use crate::observe::*;
+
+/// The titles of the columns of an [`instruction_line`].
+pub const COLUMNS: &str = "     cycle smx launch   block warp     mask   pc  instruction                             took  \
+                           waited                  source";
+
+/// Writes events as lines.
+pub struct TextWriter<W> {
+    output: W,
+    lanes: bool,
+    /// The latest launch to have had its heading.
+    headed: Option<u64>,
+}
+
+impl<W: Write> TextWriter<W> {
+    /// With `lanes`, each instruction is followed by its lanes' results and addresses.
+    pub fn new(output: W, lanes: bool) -> Self {
+        Self { output, lanes, headed: None }
+    }
+
+    pub fn write(&mut self, event: &Event, launch: Option<&Launch>) -> io::Result<()> {
+        if let (Event::GpuInstruction(instruction), Some(launch)) = (event, launch) {
+            if self.headed < Some(launch.start.launch) {
+                self.headed = Some(launch.start.launch);
+                self.line(COLUMNS)?;
+            }
+            self.line(&instruction_line(instruction, launch))?;
+            let effects = instruction.effects.as_deref().filter(|_| self.lanes);
+            let lines = effects.map(|effects| effect_lines(effects, instruction.executed)).unwrap_or_default();
+            return lines.iter().try_for_each(|line| self.line(&format!("{:14}{line}", "")));
+        }
+        describe(event).lines().try_for_each(|line| self.line(line))
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+
+    fn line(&mut self, line: &str) -> io::Result<()> {
+        writeln!(self.output, "{}", printable(line.trim_end()))
+    }
+}
+
+/// Names come from the user's files, and must not steer the terminal.
+pub fn printable(text: &str) -> std::borrow::Cow<'_, str> {
+    if text.contains(char::is_control) { text.replace(char::is_control, "\u{fffd}").into() } else { text.into() }
+}
+
+/// One line for a warp instruction, under [`COLUMNS`].
+pub fn instruction_line(instruction: &GpuInstruction, launch: &Launch) -> String {
+    let GpuInstruction { warp: WarpId { launch: number, block, warp }, pc, active, timing, .. } = *instruction;
+    let took = timing.and_then(|timing| timing.completed?.checked_sub(timing.issued));
+    format!(
+        "{:>10} {:>3} {number:>6} {block:>7} {warp:>4} {active:08x} {pc:04x}  {:<39} {:>4}  {:<23} {}",
+        or_dash(timing.map(|timing| timing.issued)),
+        or_dash(timing.map(|timing| timing.smx)),
+        launch.disassembly(pc),
+        or_dash(took),
+        timing
+            .and_then(|timing| chief_wait(&timing))
+            .map_or(String::new(), |(n, stall)| format!("{n} {}", stall.name())),
+        launch.quote(pc).unwrap_or_default(),
+    )
+}
+
+/// All the cycles that an instruction waited, and the reason for most of them.
+pub fn chief_wait(timing: &Timing) -> Option<(u64, Stall)> {
+    let cycles: u64 = timing.waited.iter().map(|&cycles| u64::from(cycles)).sum();
+    let chief = Stall::ALL.into_iter().rev().max_by_key(|&stall| timing.waited[stall as usize])?;
+    (cycles > 0).then_some((cycles, chief))
+}
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// What an instruction did, a line or a few for each register and access.
+pub fn effect_lines(effects: &Effects, executed: u32) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (verb, values) in [("", &effects.registers), ("stored ", &effects.stored)] {
+        for value in values {
+            let title = format!("{verb}{}", register_name(value.register));
+            lines.extend(lane_lines(&title, executed, &value.lanes.map(u64::from), 8));
+        }
+    }
+    for PredicateValue { predicate, lanes } in &effects.predicates {
+        lines.push(format!("{:<18}true in lanes {:08x}", format!("P{predicate}"), lanes & executed));
+    }
+    for access in &effects.accesses {
+        let title = format!("{} {}.{}", word(access.space), word(access.operation), access.bytes);
+        let digits = if access.space == MemorySpace::Global { 8 } else { 4 };
+        lines.extend(lane_lines(&title, access.mask, &access.addresses, digits));
+    }
+    if let Some(stack) = &effects.stack {
+        let entries: Vec<_> = stack.iter().map(stack_entry).collect();
+        lines.push(format!("{:<18}[{}]", "stack", entries.join(", ")));
+    }
+    lines
+}
+
+/// An entry of the divergence stack: what pushed it, its PC and its mask.
+pub fn stack_entry(entry: &StackEntry) -> String {
+    format!("{} {:04x} {:08x}", word(entry.kind), entry.pc, entry.mask)
+}
+
+/// A general register's name.
+pub fn register_name(register: u8) -> String {
+    if register == u8::MAX { "RZ".to_owned() } else { format!("R{register}") }
+}
+
+/// The lanes of `mask`, lowest first.
+pub fn lanes_of(mask: u32) -> impl Iterator<Item = usize> + Clone {
+    (0..32).filter(move |lane| mask >> lane & 1 != 0)
+}
+
+/// One line if the values step evenly from lane to lane, else a table.
+fn lane_lines(title: &str, mask: u32, values: &[u64; 32], digits: usize) -> Vec<String> {
+    let Some(first) = lanes_of(mask).next() else { return Vec::new() };
+    let lanes = if mask == u32::MAX { String::new() } else { format!("  (lanes {mask:08x})") };
+    let row = |row: usize| {
+        let cell = |lane: usize| match mask >> lane & 1 {
+            0 => format!("{:>digits$}", "."),
+            _ => format!("{:0digits$x}", values[lane]),
+        };
+        let cells: Vec<_> = (row * 8..row * 8 + 8).map(cell).collect();
+        format!("{:<18}{}", if row == 0 { title } else { "" }, cells.join(" "))
+    };
+    match even_step(mask, values) {
+        Some(0) => vec![format!("{title:<18}{:0digits$x}{lanes}", values[first])],
+        Some(step) => vec![format!("{title:<18}{:0digits$x}, then {step:+} a lane{lanes}", values[first])],
+        None => (0..4).map(row).collect(),
+    }
+}
+
+/// The difference between neighbouring lanes' values, if it is the same throughout `mask`.
+pub fn even_step(mask: u32, values: &[u64; 32]) -> Option<i64> {
+    let mut lanes = lanes_of(mask);
+    let (Some(first), Some(second)) = (lanes.next(), lanes.next()) else { return Some(0) };
+    let offset = |lane: usize| values[lane].wrapping_sub(values[first]) as i64;
+    let step = offset(second) / (second - first) as i64;
+    lanes_of(mask).all(|lane| offset(lane) == step.wrapping_mul((lane - first) as i64)).then_some(step)
+}
+
+/// The name of an enumeration's variant, in lower case.
+pub fn word(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}
+
+/// An x86 instruction in Intel's syntax.
+pub fn x86_disassembly(instruction: &X86Instruction) -> String {
+    let width = if instruction.long_mode { Width::Bits64 } else { Width::Bits32 };
+    crate::x86::disassemble(&instruction.bytes, instruction.address, width).0
+}
+
+/// A launch's kernel and shape.
+pub fn describe_launch(start: &LaunchStart) -> String {
+    let size = |[x, y, z]: [u32; 3]| format!("{x}x{y}x{z}");
+    let LaunchStart { launch, registers, shared_bytes, stream, .. } = start;
+    let (name, grid, block) = (&start.kernel.name, size(start.grid), size(start.block));
+    format!(
+        "launch {launch}: {name}, grid {grid}, block {block}, {registers} registers, {shared_bytes} shared bytes, stream {stream}"
+    )
+}
+
+/// Any event as text. A warp instruction is better served by [`instruction_line`], which knows its launch.
+pub fn describe(event: &Event) -> String {
+    let on_smx = |cycle: Option<u64>, smx: Option<u16>| format!("{:>10} {:>3}", or_dash(cycle), or_dash(smx));
+    match event {
+        Event::Warning(text) => format!("warning: {text}"),
+        Event::Fault(text) => format!("fault: {text}"),
+        Event::X86Instruction(instruction) => x86_line(instruction),
+        Event::Syscall(Syscall { thread, text, .. }) => format!("[pid {thread:>5}] {text}"),
+        Event::CudaCall(CudaCall { started, thread, name, arguments, result, .. }) => {
+            format!("{started:>16}  thread {thread}  {name}({arguments}) = {result}")
+        }
+        Event::StreamCommand(StreamCommand { stream, work, text, started, ended }) => match ended {
+            None => format!("{started:>16}  stream {stream}  starts {} {text}", work.name()),
+            Some(end) => format!("{end:>16}  stream {stream}  ends {} {text} after {}", work.name(), *end - *started),
+        },
+        Event::Allocate(Allocation { address, bytes, origin, .. }) => {
+            format!("{:18}allocate {bytes} bytes at {address:#x}: {}", "", origin.describe())
+        }
+        Event::Free(Free { address, .. }) => format!("{:18}free {address:#x}", ""),
+        Event::Fill(Fill { address, bytes, source, .. }) => match source {
+            Some(source) => format!("{:18}copy {bytes} bytes to {address:#x} from {source:#x}", ""),
+            None => format!("{:18}set {bytes} bytes at {address:#x}", ""),
+        },
+        Event::LaunchStart(start) => format!("{:>16}  {}", start.time, describe_launch(start)),
+        Event::LaunchEnd(end) => format!("{:>16}  launch {} ends", end.time, end.launch),
+        Event::BlockStart(BlockEvent { launch, block, smx, cycle }) => {
+            format!("{} {launch:>6} {block:>7}  block starts", on_smx(*cycle, *smx))
+        }
+        Event::BlockEnd(BlockEvent { launch, block, smx, cycle }) => {
+            format!("{} {launch:>6} {block:>7}  block ends", on_smx(*cycle, *smx))
+        }
+        Event::BarrierRelease(BarrierRelease { launch, block, barrier }) => {
+            format!("{:14} {launch:>6} {block:>7}  barrier {barrier} releases", "")
+        }
+        Event::GpuInstruction(GpuInstruction { warp, pc, .. }) => format!("{warp:?} at {pc:04x}"),
+        Event::CacheAccess(CacheAccess { cycle, cache, unit, address, sectors, write, hit }) => format!(
+            "{cycle:>10}  {} cache {unit}: {} {address:#x} sectors {sectors:04b} {}",
+            word(cache),
+            if *write { "write" } else { "read" },
+            if *hit { "hit" } else { "miss" }
+        ),
+        Event::DramCommand(DramCommand { cycle, channel, bank, row, operation }) => {
+            format!("{cycle:>10}  dram channel {channel}: {} bank {bank} row {row}", word(operation))
+        }
+    }
+}
+
+fn x86_line(instruction: &X86Instruction) -> String {
+    let X86Instruction { thread, address, registers, accesses, .. } = instruction;
+    let mut line = format!("[pid {thread:>5}] {address:>12x}  {:<44}", x86_disassembly(instruction));
+    // Writing to a string cannot fail.
+    for (name, value) in registers {
+        let _ = write!(line, " {name}={value:#x}");
+    }
+    for X86Access { address, bytes, write, value } in accesses {
+        let _ = write!(line, " [{address:#x}:{bytes}]{}{value:#x}", if *write { "<-" } else { "->" });
+    }
+    line
+}
+
+/// Prints events while the program runs.
+pub struct Printer<W> {
+    selector: Selector,
+    text: TextWriter<W>,
+    failure: Option<io::Error>,
+}
+
+impl<W: Write> Printer<W> {
+    pub fn new(output: W, filter: Filter) -> Self {
+        let text = TextWriter::new(output, filter.kinds.contains(Kind::Lanes));
+        Self { selector: Selector::new(filter), text, failure: None }
+    }
+
+    pub fn selector(&self) -> &Selector {
+        &self.selector
+    }
+}
+
+impl<W: Write + 'static> Observer for Printer<W> {
+    fn kinds(&self) -> Kinds {
+        if self.failure.is_some() { Kinds::NONE } else { self.selector.kinds() }
+    }
+
+    fn observe(&mut self, event: &Event) {
+        // Flushing after the rare events keeps them in order with the guest's own output.
+        let rare = matches!(event.kind(), Kind::Syscall | Kind::Cuda | Kind::Stream | Kind::Launch);
+        self.selector.select(event, |launch| {
+            let written = self.text.write(event, launch.map(AsRef::as_ref));
+            self.failure = written.and_then(|()| if rare { self.text.flush() } else { Ok(()) }).err();
+        });
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        match self.failure.take().or_else(|| self.text.flush().err()) {
+            // A reader such as `head` has seen all that it wants.
+            Some(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(io::Error::new(error.kind(), format!("cannot print the trace: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Plain statements about a launch, drawn from its counters. Each rule is one function.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::data::Peaks;
+use crate::observe::profile::{Counts, KernelProfile};
+use crate::observe::statistics::KernelStatistics;
+use crate::observe::{SourceLine, Stall};
+
+/// Of each rule about source lines, only the worst few are worth a reader's time.
+const LINES_PER_RULE: usize = 3;
+
+/// One statement.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Finding {
+    /// Whether it is something to mend, rather than to know.
+    pub problem: bool,
+    pub text: String,
+    /// What it means, or what to try.
+    pub advice: &'static str,
+}
+
+/// What the rules look at.
+pub struct Subject<'a> {
+    pub launch: &'a KernelStatistics,
+    /// The kernel, and this launch's counts for its instructions.
+    pub code: Option<(&'a KernelProfile, &'a [Counts])>,
+    pub peaks: Peaks,
+}
+
+/// The findings of a launch, problems first.
+pub fn findings(subject: &Subject) -> Vec<Finding> {
+    let lines = subject.code.map(|(kernel, counts)| lines(kernel, counts)).unwrap_or_default();
+    let mut findings = wasteful_accesses(&lines);
+    let rules = [divergence, spills, small_grid, low_occupancy, near_a_peak];
+    findings.extend(rules.iter().filter_map(|rule| rule(subject)));
+    findings.extend(longest_wait(&lines));
+    findings
+}
+
+/// A source line, or one instruction of a kernel that has no line table.
+#[derive(Default)]
+struct Line {
+    name: String,
+    stalls: [f64; Stall::COUNT],
+    /// Its part of the launch's stall cycles, in percent.
+    share: f64,
+    /// Its instructions that make more transactions than they need, by what they are.
+    wasteful: BTreeMap<Access, Traffic>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Access {
+    shared: bool,
+    verb: &'static str,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Traffic {
+    executed: f64,
+    transactions: f64,
+}
+
+fn lines(kernel: &KernelProfile, counts: &[Counts]) -> Vec<Line> {
+    let mut lines: BTreeMap<Result<SourceLine, u32>, Line> = BTreeMap::new();
+    for row @ Counts(pc, executed, _, transactions, stalls) in counts {
+        let Ok(index) = kernel.code.binary_search_by_key(pc, |instruction| instruction.0) else { continue };
+        let (_, text, source) = &kernel.code[index];
+        let line = lines
+            .entry(source.ok_or(*pc))
+            .or_insert_with(|| Line { name: name(kernel, *source, *pc), ..Line::default() });
+        line.stalls.iter_mut().zip(stalls).for_each(|(total, cycles)| *total += *cycles as f64);
+        if let Some(access) = waste(text, row) {
+            let traffic = line.wasteful.entry(access).or_default();
+            traffic.executed += *executed as f64;
+            traffic.transactions += *transactions as f64;
+        }
+    }
+    let total: f64 = lines.values().flat_map(|line| line.stalls).sum();
+    let with_share = |line: Line| Line { share: 100.0 * line.stalls.iter().sum::<f64>() / total.max(1.0), ..line };
+    lines.into_values().map(with_share).collect()
+}
+
+fn name(kernel: &KernelProfile, source: Option<SourceLine>, pc: u32) -> String {
+    let Some(SourceLine { file, line }) = source else { return format!("pc {pc:04x}") };
+    let own_file = kernel.code.iter().find_map(|instruction| instruction.2).is_some_and(|first| first.file == file);
+    match kernel.files.get(file as usize).and_then(|path| path.rsplit('/').next()) {
+        Some(file) if !own_file => format!("line {line} of {file}"),
+        _ => format!("line {line}"),
+    }
+}
+
+/// What sort of access an instruction is, if it makes at least half as many transactions again as it needs.
+fn waste(text: &str, &Counts(_, executed, conflicts, transactions, _): &Counts) -> Option<Access> {
+    let mnemonic = text.split(' ').find(|word| !word.starts_with('@'))?;
+    let verb = match mnemonic.get(..2)? {
+        "LD" => "load",
+        "ST" => "store",
+        _ => "atomic",
+    };
+    // A warp's 64-bit access spans two lines of 128 bytes. The read-only cache counts sectors, four to a line.
+    let lines =
+        [(".128", 4.0), (".64", 2.0)].into_iter().find(|(width, _)| mnemonic.contains(width)).map_or(1.0, |w| w.1);
+    let needed = match conflicts {
+        0 if mnemonic.starts_with("LDG") => executed as f64 * lines * 4.0,
+        // An access that is merely not aligned touches one more.
+        0 => executed as f64 * (lines + 0.5),
+        _ => transactions.saturating_sub(conflicts) as f64,
+    };
+    (executed > 0 && transactions as f64 >= 1.5 * needed).then_some(Access { shared: conflicts > 0, verb })
+}
+
+fn wasteful_accesses(lines: &[Line]) -> Vec<Finding> {
+    let mut accesses: Vec<_> =
+        lines.iter().flat_map(|line| line.wasteful.iter().map(move |access| (line, access))).collect();
+    accesses.sort_by(|(_, (_, a)), (_, (_, b))| b.transactions.total_cmp(&a.transactions));
+    let finding = |(line, (Access { shared, verb }, traffic)): (&Line, (&Access, &Traffic))| {
+        let each = rounded(traffic.transactions / traffic.executed);
+        let stalls = if line.share >= 1.0 { format!(", {:.0}% of stall cycles", line.share) } else { String::new() };
+        let (what, advice) = match shared {
+            true => (
+                format!("bank conflicts, {each} transactions per shared {verb}"),
+                "Lanes ask for different words of one bank, and are served in turn. Pad the array or change the indexing.",
+            ),
+            false => (
+                format!("{each} transactions per {verb}"),
+                "The access is not coalesced. Let neighbouring threads touch neighbouring addresses.",
+            ),
+        };
+        Finding { problem: true, text: format!("{}: {what}{stalls}", line.name), advice }
+    };
+    accesses.into_iter().take(LINES_PER_RULE).map(finding).collect()
+}
+
+fn longest_wait(lines: &[Line]) -> Option<Finding> {
+    let line = lines.iter().max_by(|a, b| a.share.total_cmp(&b.share)).filter(|line| line.share > 0.0)?;
+    let chief = Stall::ALL.into_iter().max_by(|&a, &b| line.stalls[a as usize].total_cmp(&line.stalls[b as usize]))?;
+    let reason = match chief {
+        Stall::InstFetch => "for instructions to be fetched",
+        Stall::ExecDependency => "for the result of arithmetic",
+        Stall::MemoryDependency => "for loads to return",
+        Stall::Sync => "at a barrier",
+        Stall::PipeBusy => "for a busy unit",
+        Stall::MemoryThrottle => "for the memory pipeline to take more",
+        Stall::Texture => "for the texture unit",
+        Stall::NotSelected => "for their turn to issue",
+        Stall::Other => "for fences and services",
+    };
+    let text = format!("{}: warps wait most here, {:.0}% of stall cycles, chiefly {reason}", line.name, line.share);
+    Some(Finding { problem: false, text, advice: "A wait counts against the instruction that could not issue." })
+}
+
+fn divergence(subject: &Subject) -> Option<Finding> {
+    let efficiency = subject.launch.metrics.get("warp_execution_efficiency").filter(|&percent| percent < 80.0)?;
+    Some(Finding {
+        problem: true,
+        text: format!("only {} of 32 lanes are active in the mean instruction", rounded(efficiency * 0.32)),
+        advice: "Warps diverge, or blocks do not fill them. Keep threads that take the same path next to each other.",
+    })
+}
+
+fn spills(subject: &Subject) -> Option<Finding> {
+    let share = subject.launch.metrics.get("local_memory_overhead").filter(|&percent| percent >= 10.0)?;
+    Some(Finding {
+        problem: true,
+        text: format!("local memory makes {share:.0}% of the traffic to the L2"),
+        advice: "Registers spill, or an array of each thread is indexed by a variable.",
+    })
+}
+
+fn small_grid(subject: &Subject) -> Option<Finding> {
+    let blocks: f64 = subject.launch.grid.map(f64::from).iter().product();
+    let smxs = subject.peaks.smxs.filter(|&smxs| blocks < smxs)?;
+    Some(Finding {
+        problem: true,
+        text: format!("the grid keeps only {blocks} of {smxs} SMXs busy"),
+        advice: "A block runs on one SMX. Launch more blocks.",
+    })
+}
+
+fn low_occupancy(subject: &Subject) -> Option<Finding> {
+    let metrics = &subject.launch.metrics;
+    let occupancy = metrics.get("theoretical_occupancy").filter(|&share| share <= 0.5)?;
+    let limits = [
+        ("occupancy_limit_blocks", "small blocks limit"),
+        ("occupancy_limit_registers", "registers limit"),
+        ("occupancy_limit_shared", "shared memory limits"),
+    ];
+    let limits = limits.into_iter().filter_map(|(metric, cause)| Some((metrics.get(metric)?, cause)));
+    let (_, cause) = limits.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(Finding {
+        problem: occupancy < 0.5,
+        text: format!("{cause} occupancy to {:.0}%", 100.0 * occupancy),
+        advice: "With fewer warps on an SMX there is less to do while one waits.",
+    })
+}
+
+fn near_a_peak(subject: &Subject) -> Option<Finding> {
+    let (metrics, seconds) = (&subject.launch.metrics, subject.launch.time_us? / 1e6);
+    let dram = metrics.get("dram_read_throughput")? + metrics.get("dram_write_throughput")?;
+    let flops = |metric| metrics.get(metric).map_or(0.0, |count| count / seconds);
+    let rates = [
+        (dram, subject.peaks.dram?, "DRAM moves", "GB/s", "To go much faster, the kernel must move fewer bytes."),
+        (
+            flops("flop_count_sp"),
+            subject.peaks.single?,
+            "FP32 reaches",
+            "GFLOP/s",
+            "The kernel is bound by arithmetic.",
+        ),
+        (
+            flops("flop_count_dp"),
+            subject.peaks.double?,
+            "FP64 reaches",
+            "GFLOP/s",
+            "The kernel is bound by arithmetic.",
+        ),
+    ];
+    let (rate, peak, what, unit, advice) = rates.into_iter().find(|(rate, peak, ..)| *rate >= 0.5 * peak)?;
+    let text = format!("{what} {:.0} {unit}, {:.0}% of its peak", rate / 1e9, 100.0 * rate / peak);
+    Some(Finding { problem: false, text, advice })
+}
+
+/// To one decimal, which is left out if it is zero.
+fn rounded(value: f64) -> f64 {
+    (value * 10.0).round() / 10.0
+}

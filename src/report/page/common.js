@@ -1,0 +1,103 @@
+// The data, and helpers for elements and numbers. Strings always become text nodes, never markup.
+"use strict";
+
+const runs = JSON.parse(document.getElementById("data").textContent);
+
+const COLOURS = { accent: "#2563a8", pale: "#b9cde6", problem: "#c2410c", rule: "#e1e5ea", faint: "#667085", ink: "#1c2430" };
+const STALL_COLOURS = {
+  inst_fetch: "#9c755f", exec_dependency: "#edc948", memory_dependency: "#e15759", sync: "#b07aa1", pipe_busy: "#59a14f",
+  memory_throttle: "#f28e2b", texture: "#76b7b2", not_selected: "#a0b9d9", other: "#bab0ac",
+};
+
+function fill(element, properties, children) {
+  for (const [key, value] of Object.entries(properties)) {
+    if (key.startsWith("on")) element[key] = value;
+    else if (value != null && value !== false) element.setAttribute(key, value);
+  }
+  for (const child of children.flat(Infinity)) if (child != null && child !== false) element.append(child);
+  return element;
+}
+
+const html = (tag, properties, ...children) => fill(document.createElement(tag), properties, children);
+const svg = (tag, properties, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
+const caption = (...text) => html("p", { class: "caption" }, text);
+const card = (title, ...body) => html("section", { class: "card" }, title && html("h3", {}, title), body);
+const legend = (entries) =>
+  html("div", { class: "legend" }, entries.map(([name, colour]) => html("span", {}, html("i", { style: `background:${colour}` }), name)));
+
+/** The letter that tells a run from the others, when there are several. */
+const letter = (run) => String.fromCharCode(65 + runs.indexOf(run));
+const tag = (run) => runs.length > 1 && html("span", { class: "tag" }, letter(run));
+
+function showTooltip(event, text) {
+  const tooltip = document.getElementById("tooltip");
+  tooltip.hidden = !text;
+  tooltip.textContent = text ?? "";
+  tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 20))}px`;
+  tooltip.style.top = `${event.clientY + 16}px`;
+}
+
+const sum = (values) => values.reduce((total, value) => total + (value ?? 0), 0);
+const most = (values) => values.reduce((greatest, value) => Math.max(greatest, value ?? 0), 0);
+
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const ROUNDED = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+
+/** What was not measured is a dash. */
+function number(value) {
+  if (!Number.isFinite(value)) return "–";
+  return (Number.isInteger(value) || Math.abs(value) >= 100 ? WHOLE : ROUNDED).format(value);
+}
+
+function scaled(value, units) {
+  if (!Number.isFinite(value)) return "–";
+  const step = Math.max(0, Math.min(units.length - 1, Math.floor(Math.log10(Math.abs(value) || 1) / 3)));
+  return `${ROUNDED.format(value / 1000 ** step)} ${units[step]}`;
+}
+
+const bytes = (count) => scaled(count, ["B", "kB", "MB", "GB", "TB"]);
+const duration = (micros) => scaled(micros == null ? NaN : micros * 1000, ["ns", "µs", "ms", "s"]);
+const percent = (value) => (Number.isFinite(value) ? `${value.toFixed(value > 0 && value < 9.95 ? 1 : 0)}%` : "–");
+const hex = (pc) => pc.toString(16).padStart(4, "0");
+const shape = (size) => size.filter((_, axis) => size.slice(axis).some((extent) => extent !== 1) || axis === 0).join("×");
+const baseName = (path) => path.split("/").pop();
+
+/** Round values from `low` to `high`, about `count` of them. */
+function ticks(low, high, count) {
+  const rough = (high - low) / count;
+  const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(rough))).find((step) => step >= rough);
+  const first = Math.ceil(low / step);
+  return step > 0 ? Array.from({ length: Math.min(50, Math.floor(high / step) - first + 1) }, (_, n) => (first + n) * step) : [];
+}
+
+/** All that is known of one launch, or undefined if the run has no such launch. */
+function launchOf(run, index) {
+  const launch = run.launches[index];
+  if (!launch) return undefined;
+  run.columnOf ??= new Map(run.columns.map((name, column) => [name, column]));
+  const profile = run.profile?.launches[index];
+  return {
+    ...launch, run, index, profile,
+    name: run.names[launch.name],
+    findings: run.findings[launch.findings],
+    kernel: run.profile?.kernels[profile?.kernel],
+    metric: (name) => run.rows[launch.row][run.columnOf.get(name)] ?? undefined,
+  };
+}
+
+/** Each kernel's launches, the costliest kernel first. Cost is time, or instructions if some launch was not timed. */
+function kernelsOf(run) {
+  const timed = run.launches.every((launch) => launch.time_us != null);
+  const cost = (index) => (timed ? run.launches[index].time_us : run.launches[index].instructions);
+  const kernels = run.names.map((name) => ({ name, launches: [], cost: 0, timed }));
+  run.launches.forEach((launch, index) => {
+    kernels[launch.name].launches.push(index);
+    kernels[launch.name].cost += cost(index);
+  });
+  for (const kernel of kernels) {
+    const detailed = kernel.launches.filter((index) => run.profile?.launches[index]?.detail);
+    kernel.costliest = (detailed.length ? detailed : kernel.launches).reduce((a, b) => (cost(b) > cost(a) ? b : a));
+  }
+  return kernels.sort((a, b) => b.cost - a.cost);
+}

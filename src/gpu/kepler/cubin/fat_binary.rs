@@ -2,10 +2,14 @@
 
 use std::io::Read;
 
+use goblin::elf::Elf;
+use goblin::elf::header::ELFMAG;
+
 use super::bytes::{integer, slice};
 use super::{CubinError, MAX_IMAGE_BYTES, runs_machine_code};
 
 const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
 pub(super) const HEADER_BYTES: usize = 16;
 const ENTRY_HEADER_BYTES: u64 = 48;
 /// Several times the largest of NVIDIA's libraries.
@@ -46,6 +50,8 @@ pub struct Entry<'a> {
     pub version: [u16; 2],
     /// The name of the source file, which only debug builds record.
     pub identifier: String,
+    /// What ptxas should be told when it compiles this PTX.
+    pub options: Option<String>,
     flags: Flags,
     compressed_bytes: u64,
     decompressed_bytes: u64,
@@ -59,7 +65,11 @@ impl<'a> Entry<'a> {
         let header = slice(bytes, 0, header_bytes).filter(|_| header_bytes >= ENTRY_HEADER_BYTES)?;
         let payload = slice(bytes, header_bytes, payload_bytes)?;
         let field = |offset, length| integer(header, offset, length).unwrap_or(0);
-        let identifier = slice(header, field(32, 4), field(36, 4)).unwrap_or_default();
+        // A string is given by its offset in the header and its length.
+        let string = |at| {
+            let text = slice(header, field(at, 4), field(at + 4, 4)).unwrap_or_default();
+            String::from_utf8_lossy(text).trim_end_matches('\0').to_owned()
+        };
         let entry = Entry {
             kind: match field(0, 2) as u16 {
                 1 => EntryKind::Ptx,
@@ -68,7 +78,8 @@ impl<'a> Entry<'a> {
             },
             sm: field(28, 4) as u32,
             version: [field(26, 2) as u16, field(24, 2) as u16],
-            identifier: String::from_utf8_lossy(identifier).trim_end_matches('\0').to_owned(),
+            identifier: string(32),
+            options: Some(string(field(20, 4))).filter(|options| field(20, 4) != 0 && !options.is_empty()),
             flags: Flags::from_bits_retain(field(40, 8)),
             compressed_bytes: field(16, 4),
             decompressed_bytes: field(56, 8),
@@ -149,8 +160,28 @@ impl<'a> FatBinary<'a> {
         Ok(FatBinary { entries })
     }
 
-    /// Parses fat binaries that follow each other, with zeros between them, as in a program's `.nv_fatbin` section.
-    pub fn parse_all(mut bytes: &'a [u8]) -> Result<Vec<Self>, CubinError> {
+    /// The fat binaries of a file: the file itself, those of an ELF object, library or program, or those of the
+    /// objects in an archive.
+    pub fn find_all(file: &'a [u8]) -> Result<Vec<Self>, CubinError> {
+        if Self::starts(file) {
+            return Self::parse_series(file);
+        }
+        if file.starts_with(ARCHIVE_MAGIC) {
+            let objects = archive_members(file).filter(|member| member.starts_with(ELFMAG));
+            return Ok(objects.map(Self::find_all).collect::<Result<Vec<_>, _>>()?.concat());
+        }
+        if !file.starts_with(ELFMAG) {
+            return Err(CubinError::UnknownFormat);
+        }
+        let elf = Elf::parse(file).map_err(|error| CubinError::malformed("ELF file", error))?;
+        let named = |name| elf.section_headers.iter().find(|it| elf.shdr_strtab.get_at(it.sh_name) == Some(name));
+        // The second holds relocatable code, which a finished program also has in the first, linked.
+        let Some(section) = named(".nv_fatbin").or_else(|| named("__nv_relfatbin")) else { return Ok(Vec::new()) };
+        Self::parse_series(slice(file, section.sh_offset, section.sh_size).ok_or_else(|| malformed("it is cut off"))?)
+    }
+
+    /// Parses fat binaries that follow each other, perhaps with zeros between them.
+    fn parse_series(mut bytes: &'a [u8]) -> Result<Vec<Self>, CubinError> {
         let mut all = Vec::new();
         while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
             bytes = &bytes[start..];
@@ -179,4 +210,15 @@ pub(super) fn length(header: &[u8]) -> Result<u64, CubinError> {
         return Err(malformed("its header has an unknown size"));
     }
     Ok(CubinError::check_size("a fat binary", body, MAX_BYTES)? + HEADER_BYTES as u64)
+}
+
+/// The members of an `ar` archive. Each has a 60-byte header with its size in decimal, and is padded to even length.
+fn archive_members(archive: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut offset = ARCHIVE_MAGIC.len() as u64;
+    std::iter::from_fn(move || {
+        let size: u64 = str::from_utf8(slice(archive, offset + 48, 10)?).ok()?.trim().parse().ok()?;
+        let member = slice(archive, offset + 60, size)?;
+        offset += 60 + size.next_multiple_of(2);
+        Some(member)
+    })
 }

@@ -56,6 +56,10 @@ impl LineTable {
         Ok(length)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     /// The line that the instruction at `pc` came from.
     pub fn at(&self, pc: u32) -> Option<SourceLine<'_>> {
         let after = self.rows.partition_point(|row| row.address <= pc);

@@ -12,12 +12,14 @@ mod image;
 mod layout;
 mod lines;
 mod link;
+mod listing;
 mod relocation;
 
-pub use elf::{Code, Cubin};
+pub use elf::Cubin;
 pub use fat_binary::{Entry, EntryKind, FatBinary};
 pub use image::*;
 pub use lines::{LineTable, SourceLine};
+pub use listing::Listing;
 
 /// The largest cubin or PTX text that is read or decompressed. The largest in cuBLAS is under a tenth of this.
 pub const MAX_IMAGE_BYTES: u64 = 512 << 20;
@@ -27,6 +29,8 @@ pub const MAX_IMAGE_BYTES: u64 = 512 << 20;
 pub enum CubinError {
     #[error("malformed {what}: {why}")]
     Malformed { what: &'static str, why: String },
+    #[error("not a cubin, a fat binary or an ELF file")]
+    UnknownFormat,
     #[error("{what} takes {bytes} bytes, over the limit of {limit}")]
     TooLarge { what: String, bytes: u64, limit: u64 },
     #[error("the code is for sm_{0}; build it with -arch=sm_35")]

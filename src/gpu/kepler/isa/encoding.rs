@@ -69,7 +69,7 @@ impl Source {
         }
     }
 
-    fn mask(&self) -> u64 {
+    pub fn mask(&self) -> u64 {
         match self {
             Source::Register(field, _)
             | Source::Predicate(field)

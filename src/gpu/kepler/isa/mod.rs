@@ -4,6 +4,8 @@
 //! of NVIDIA's syntax. Bit positions appear only in the table of encodings. This module knows neither what an
 //! instruction computes nor how long it takes.
 
+#[cfg(test)]
+mod assembler;
 mod control;
 mod decoder;
 mod encoding;
@@ -12,14 +14,18 @@ mod instruction;
 mod modifier;
 mod opcode;
 mod operand;
+mod resources;
 mod special;
 mod syntax;
 mod table;
 
+#[cfg(test)]
+pub use assembler::{assemble, assemble_function};
 pub use control::{Control, GROUP_BYTES, INSTRUCTION_BYTES, is_control_address};
 pub use decoder::{DecodeError, decode, decode_leniently};
 pub use instruction::Instruction;
 pub use modifier::*;
 pub use opcode::Opcode;
 pub use operand::{Operand, Part, Predicate, Register, Value};
+pub use resources::{Resource, TEXTURE_ARGUMENTS_IN_A};
 pub use special::SpecialRegister;

@@ -1,0 +1,93 @@
+//! `m2s-rs disasm`.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::failure::{Failure, Outcome};
+use crate::gpu::kepler::cubin::{Cubin, EntryKind, FatBinary, Listing, runs_machine_code};
+use crate::gpu::kepler::isa::INSTRUCTION_BYTES;
+
+const EXAMPLES: &str = "\
+Examples:
+  m2s-rs disasm saxpy                         every kernel of a program
+  m2s-rs disasm --source --function saxpy a.cubin   one kernel, with its source lines
+  m2s-rs disasm --raw code.bin";
+
+/// Print the GPU machine code of a cubin, fat binary, object file, library or program
+///
+/// The syntax is that of `cuobjdump -sass`. Code for other architectures than sm_32, sm_35 and sm_37 is passed over.
+#[derive(clap::Args, Default)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// FILE holds nothing but code, control words included
+    #[arg(long, conflicts_with_all = ["source", "function"])]
+    raw: bool,
+    /// Show source lines between the instructions; the code must be built with -lineinfo or -G
+    #[arg(long, visible_alias = "lines")]
+    source: bool,
+    /// Only the functions whose mangled name contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    function: Option<String>,
+    file: PathBuf,
+}
+
+impl Args {
+    /// All the code of `file`, without source lines.
+    pub fn of(file: &Path) -> Self {
+        Args { file: file.to_owned(), ..Args::default() }
+    }
+
+    fn failure(&self, why: impl std::fmt::Display) -> Failure {
+        Failure::at(&self.file)(why)
+    }
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let bytes = std::fs::read(&args.file).map_err(Failure::at(&args.file))?;
+    let mut listing = Listing::new(BufWriter::new(io::stdout().lock()), args.source);
+    let listed = if args.raw { list_raw(args, &bytes, &mut listing) } else { list_file(args, &bytes, &mut listing) };
+    listing.flush()?;
+    listed?;
+    match listing.unknown_words {
+        0 => Ok(0),
+        1 => Err(args.failure("1 word is not an sm_35 instruction")),
+        count => Err(args.failure(format_args!("{count} words are not sm_35 instructions"))),
+    }
+}
+
+fn list_raw(args: &Args, bytes: &[u8], listing: &mut Listing<impl Write>) -> Result<(), Failure> {
+    if bytes.is_empty() || !bytes.len().is_multiple_of(INSTRUCTION_BYTES as usize) {
+        return Err(args.failure(format_args!("{} bytes are not a series of 8-byte instructions", bytes.len())));
+    }
+    Ok(listing.raw(bytes)?)
+}
+
+fn list_file<W: Write>(args: &Args, bytes: &[u8], listing: &mut Listing<W>) -> Result<(), Failure> {
+    let (mut functions, mut has_lines) = (0, false);
+    let mut list_cubin = |bytes: &[u8], listing: &mut Listing<W>| {
+        let cubin = Cubin::parse(bytes).map_err(|error| args.failure(error))?;
+        has_lines |= args.source && !cubin.lines().is_empty();
+        functions += listing.cubin(&cubin, |name| args.function.as_ref().is_none_or(|text| name.contains(text)))?;
+        Ok::<(), Failure>(())
+    };
+    if Cubin::starts(bytes) {
+        list_cubin(bytes, listing)?;
+    } else {
+        let fat_binaries = FatBinary::find_all(bytes).map_err(|error| args.failure(error))?;
+        let entries = || fat_binaries.iter().flat_map(|fat_binary| &fat_binary.entries);
+        if !entries().any(|entry| entry.kind == EntryKind::Cubin && runs_machine_code(entry.sm)) {
+            return Err(args.failure("it has no machine code for Kepler; build it with -arch=sm_35"));
+        }
+        for entry in entries().filter(|entry| runs_machine_code(entry.sm)) {
+            listing.entry(entry)?;
+            if entry.kind == EntryKind::Cubin {
+                list_cubin(&entry.contents().map_err(|error| args.failure(error))?, listing)?;
+            }
+        }
+    }
+    match &args.function {
+        Some(text) if functions == 0 => Err(args.failure(format_args!("no function's name contains `{text}`"))),
+        _ if args.source && !has_lines => Err(args.failure("it has no source lines; build it with -lineinfo")),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,101 @@
+//! What the driver tells the GPU about textures and surfaces.
+
+use std::collections::BTreeMap;
+
+/// The rows of an image that is used as a surface, and the image itself, must start at multiples of this.
+pub const SURFACE_ALIGNMENT: u64 = 256;
+
+/// Handles have 20 bits. 0 is never bound.
+pub const MAX_HANDLE: u32 = (1 << 20) - 1;
+
+/// How the bits of a channel are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChannelKind {
+    Signed,
+    Unsigned,
+    /// Half or single precision.
+    Float,
+}
+
+/// The format of a texel: 1, 2 or 4 channels of 1, 2 or 4 bytes each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    pub kind: ChannelKind,
+    pub channels: u32,
+    pub channel_bytes: u32,
+}
+
+impl Format {
+    pub fn texel_bytes(self) -> u32 {
+        self.channels * self.channel_bytes
+    }
+}
+
+/// Texels in device memory, row after row and slice after slice: linear memory, a pitched plane, an array or one
+/// level of a mipmapped array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub address: u64,
+    pub format: Format,
+    /// In texels; all at least 1. The depth counts slices, layers, or six faces for each cube.
+    pub width: u32,
+    pub height: u32,
+    pub depth: u32,
+    /// The bytes from one row to the next. Slices are `pitch * height` apart.
+    pub pitch: u64,
+}
+
+/// What a coordinate outside a texture reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AddressMode {
+    /// Like `Mirror`, it clamps unless coordinates are normalised.
+    #[default]
+    Wrap,
+    Clamp,
+    Mirror,
+    Border,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Filter {
+    #[default]
+    Point,
+    Linear,
+}
+
+/// How a texture is read: CUDA's `cudaTextureDesc`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sampler {
+    pub address_modes: [AddressMode; 3],
+    pub filter: Filter,
+    /// Coordinates run from 0 to 1.
+    pub normalized_coordinates: bool,
+    /// 8- and 16-bit integers are read as fractions of their range.
+    pub normalized_values: bool,
+    /// The colours of unsigned bytes that are read as fractions are converted from sRGB to linear.
+    pub srgb: bool,
+    /// The bits that each channel reads at the border: floats, or integers for a texture that yields integers.
+    pub border: [u32; 4],
+    pub level_filter: Filter,
+    pub level_bias: f32,
+    pub min_level: f32,
+    pub max_level: f32,
+}
+
+/// A texture object, or what a texture reference is bound to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Texture {
+    /// The mipmap levels, largest first. Most textures have one.
+    pub levels: Vec<Image>,
+    pub sampler: Sampler,
+}
+
+/// A context's textures and surface references, by handle. A launch keeps the table as it was when it was made.
+///
+/// A texture object is its handle. A surface object is not here: it is the device address of the bytes that
+/// [`Image::surface_descriptor`] gives.
+#[derive(Clone, Debug, Default)]
+pub struct Bindings {
+    pub textures: BTreeMap<u32, Texture>,
+    pub surfaces: BTreeMap<u32, Image>,
+}

@@ -1,0 +1,55 @@
+//! Surfaces. Kepler has no unit for them: the compiler computes a texel's address from a descriptor of eight words,
+//! with a few helper instructions, and then makes a global access.
+//!
+//! ```text
+//! SUCLAMP  x, X, limit of x        ; and y, z: clamp, and split into a block and a place in it
+//! IMADSP   block, y, pitch, x      ; the block's number
+//! SUBFM    p, low, x, y, z         ; the place in the block; p if a coordinate was out of range
+//! SUEAU    high, block, low, base  ; the address over 256
+//! SULDGA   d, [low:high], format, p
+//! ```
+//!
+//! The card's blocks are tiles, whose layout NVIDIA does not publish. Ours are 256 bytes of one row, so the same
+//! code addresses a plain row-major image.
+
+use super::{Bindings, Image, SURFACE_ALIGNMENT};
+use crate::gpu::kepler::cubin::Kernel;
+
+pub const SURFACE_DESCRIPTOR_BYTES: usize = 32;
+
+/// In a limit: the coordinate counts bytes, and is split into a block and a place in it.
+const COUNTS_BYTES: u32 = 1 << 31;
+/// In the format word: this is a descriptor at all.
+const BOUND: u32 = 1;
+
+impl Image {
+    /// The descriptor that surface instructions read. The image must be aligned to [`SURFACE_ALIGNMENT`].
+    pub fn surface_descriptor(&self) -> [u8; SURFACE_DESCRIPTOR_BYTES] {
+        let blocks = |bytes: u64| (bytes / SURFACE_ALIGNMENT) as u32;
+        bytemuck::cast(
+            [
+                blocks(self.address),
+                BOUND,
+                self.width.saturating_mul(self.format.texel_bytes()) | COUNTS_BYTES,
+                blocks(self.pitch),
+                self.height,
+                blocks(self.pitch).wrapping_mul(self.height),
+                self.depth,
+                self.height,
+            ]
+            .map(u32::to_le),
+        )
+    }
+}
+
+impl Bindings {
+    /// Writes the descriptors of the surface references that `kernel` uses into a launch's constant bank 0.
+    pub fn describe_surfaces(&self, kernel: &Kernel, bank0: &mut [u8]) {
+        for slot in &kernel.surfaces {
+            let place = bank0.get_mut(slot.offset as usize..).and_then(<[u8]>::first_chunk_mut);
+            if let (Some(place), Some(image)) = (place, self.surfaces.get(&slot.handle)) {
+                *place = image.surface_descriptor();
+            }
+        }
+    }
+}

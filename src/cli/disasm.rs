@@ -32,14 +32,14 @@ pub struct Args {
 }
 
 impl Args {
-    /// All the code of `file`, without source lines.
-    pub fn of(file: &Path) -> Self {
-        Args { file: file.to_owned(), ..Args::default() }
-    }
-
     fn failure(&self, why: impl std::fmt::Display) -> Failure {
         Failure::at(&self.file)(why)
     }
+}
+
+/// Prints all the code of `file`, without source lines.
+pub fn print_file(file: &Path) -> Outcome {
+    run(&Args { file: file.to_owned(), ..Args::default() })
 }
 
 pub fn run(args: &Args) -> Outcome {

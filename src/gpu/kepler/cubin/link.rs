@@ -19,9 +19,6 @@ const KERNEL: u8 = 0x10;
 
 /// Where the parameters start in bank 0 if a kernel has none to tell by.
 const DEFAULT_PARAMETER_OFFSET: u32 = 0x140;
-/// The bank of `__constant__` variables, and where in bank 0 code finds its device address.
-const USER_BANK: u8 = 3;
-const USER_BANK_POINTER: usize = 0xf0;
 /// CUDA's limit.
 const MAX_PARAMETER_BYTES: u64 = 4096;
 
@@ -194,7 +191,7 @@ impl<'a> Linker<'a> {
             };
             let module_banks = owned_by(0).filter(|&it| matches!(cubin.sections[it].role, Role::Constant { .. }));
             module_banks.chain(owned_by(symbol.section)).try_for_each(|section| self.describe(&mut kernel, section))?;
-            kernels.push(complete(kernel)?);
+            kernels.push(checked(kernel)?);
         }
         Ok(kernels)
     }
@@ -262,8 +259,8 @@ fn read_attributes(kernel: &mut Kernel, records: &[Attribute]) -> Result<(), Cub
     Ok(())
 }
 
-/// Makes sure that the parameters lie in their block and the block in bank 0, and adds what bank 0 lacks.
-fn complete(mut kernel: Kernel) -> Result<Kernel, CubinError> {
+/// Makes sure that the parameters lie in their block, and the block in bank 0.
+fn checked(mut kernel: Kernel) -> Result<Kernel, CubinError> {
     let what = format_args!("the parameter block of {}", kernel.name);
     CubinError::check_size(what, kernel.parameter_bytes.into(), MAX_PARAMETER_BYTES)?;
     if kernel.parameters.iter().any(|parameter| parameter.offset + parameter.bytes > kernel.parameter_bytes) {
@@ -271,8 +268,5 @@ fn complete(mut kernel: Kernel) -> Result<Kernel, CubinError> {
     }
     let end = (kernel.parameter_offset + kernel.parameter_bytes).max(DEFAULT_PARAMETER_OFFSET);
     kernel.bank0.resize(kernel.bank0.len().max(end as usize), 0);
-    if let Some(bank) = kernel.banks.iter().find(|bank| bank.index == USER_BANK) {
-        kernel.bank0[USER_BANK_POINTER..][..8].copy_from_slice(&bank.address.to_le_bytes());
-    }
     Ok(kernel)
 }

@@ -1,9 +1,18 @@
 //! The Kepler GK110.
+//!
+//! The [`device`] takes launches of the kernels in a [`module`] and gives their blocks to an [`engine`]: the
+//! [`functional`] one or the [`timing`] one. Both execute instructions through [`exec`].
 
 pub mod cubin;
+pub mod device;
+pub mod engine;
 pub mod exec;
+pub mod functional;
 pub mod isa;
+pub mod launch;
+pub mod module;
 pub mod nested;
 pub mod policy;
+pub mod services;
 pub mod texture;
 pub mod timing;

@@ -23,6 +23,13 @@ pub struct KernelStatistics {
     /// The same in microseconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_us: Option<f64>,
+    /// The first block that was timed and the one after the last, if that was not all of them.
+    /// `cycles`, `time_us` and `metrics` then cover only these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timed_blocks: Option<[u64; 2]>,
+    /// How the caches started, when only chosen launches or blocks are timed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caches: Option<CacheState>,
     /// Instructions executed, counted once for each warp.
     pub warp_instructions: u64,
     /// Instructions executed, counted once for each active thread.
@@ -30,4 +37,24 @@ pub struct KernelStatistics {
     /// Metrics under nvprof's names, and the counters of users' observers.
     #[serde(default)]
     pub metrics: Metrics,
+}
+
+impl KernelStatistics {
+    /// Whether all its blocks were timed.
+    pub fn is_wholly_timed(&self) -> bool {
+        self.cycles.is_some() && self.timed_blocks.is_none()
+    }
+}
+
+/// What the first timed block of a launch found in the caches. Blocks that are not timed leave no trace there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CacheState {
+    /// Nothing had been timed before.
+    Cold,
+    /// The work just before was timed, so they held what it left.
+    Warm,
+    /// They held what the last timed work left, though other work had run since.
+    Stale,
 }

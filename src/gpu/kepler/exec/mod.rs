@@ -1,1 +1,42 @@
-//! What each instruction does.
+//! The warp-wide executor that functional and timing mode share: what each instruction does.
+//!
+//! When a kernel is first launched, its code is decoded into a [`Program`]. Each instruction becomes a closure that
+//! has its operands and modifiers built in and works on all 32 lanes at once; the files in [`ops`] make those
+//! closures. A [`Block`] holds the state of its warps. The timing engine calls [`Block::step`] for one instruction,
+//! and performs global accesses later. The functional engine calls [`Block::run_round`] for many.
+//!
+//! This module knows nothing of time, except that it is told what the clock reads.
+
+mod access;
+mod barrier;
+mod block;
+mod context;
+mod divergence;
+mod events;
+mod fault;
+mod flags;
+mod grid;
+mod lanes;
+mod local;
+mod lowering;
+mod ops;
+mod program;
+mod rounding;
+mod run;
+mod shared;
+mod simd;
+mod transfer;
+mod warp;
+
+pub use access::{Access, AccessKind, Shape};
+pub use barrier::WarpSet;
+pub use block::{Block, Placement};
+pub use context::{Context, Flow, Handler, Source, Target};
+pub use fault::{FaultKind, KernelFault};
+pub use grid::{Card, Grid};
+pub use lanes::{Mask, Row, WARP_SIZE, each_lane, first_lane, join, split};
+pub use lowering::{Lowered, Lowering, Unsupported};
+pub use program::{Pc, Program};
+pub use run::{Round, Step, Tally};
+pub use simd::Simd;
+pub use warp::{ServiceCall, Warp, WarpState};

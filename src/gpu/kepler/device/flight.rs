@@ -1,0 +1,111 @@
+//! A launch from its start to its end: the parts that each engine runs, and the sum of what they report.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::clock::{Frequency, SimTime};
+use crate::gpu::kepler::engine::{Executed, Finished};
+use crate::gpu::kepler::exec::{Grid, KernelFault};
+use crate::observe::counters::Counters;
+use crate::observe::statistics::{KernelStatistics, Mode};
+use crate::observe::{Event, InstructionCounts, LaunchEnd, LaunchStart, Series};
+
+pub struct Flight {
+    pub grid: Arc<Grid>,
+    /// The ranges of blocks that have not been given to an engine, in order.
+    pub parts: VecDeque<(Mode, Range<u64>)>,
+    pub timed_blocks: Range<u64>,
+    pub fault: Option<Arc<KernelFault>>,
+    /// When its latest part ended.
+    pub end: SimTime,
+    executed: Executed,
+    /// The cycles and the counters of the part that was timed.
+    timed: Option<(u64, Box<Counters>)>,
+    instructions: Vec<InstructionCounts>,
+    progress: Series,
+}
+
+impl Flight {
+    pub fn new(grid: Grid, timed_blocks: Range<u64>, start: SimTime) -> Self {
+        let (before, after) = (0..timed_blocks.start, timed_blocks.end..grid.launch.grid.volume());
+        let parts = match timed_blocks.is_empty() {
+            true => vec![(Mode::Functional, 0..after.end)],
+            false => vec![(Mode::Functional, before), (Mode::Timing, timed_blocks.clone()), (Mode::Functional, after)],
+        };
+        Self {
+            grid: Arc::new(grid),
+            parts: parts.into_iter().filter(|(_, blocks)| !blocks.is_empty()).collect(),
+            timed_blocks,
+            fault: None,
+            end: start,
+            executed: Executed::default(),
+            timed: None,
+            instructions: Vec::new(),
+            progress: Series::default(),
+        }
+    }
+
+    /// Takes in what an engine has done.
+    pub fn add(&mut self, part: Finished, clock: Frequency) {
+        self.end = self.end.max(part.end);
+        self.executed += part.executed;
+        self.fault = self.fault.take().or(part.fault.map(Arc::from));
+        self.instructions.extend(part.instructions);
+        if let Some(counters) = part.counters {
+            let cycles = clock.ticks_at(part.end).saturating_sub(clock.first_tick_from(part.start));
+            (self.timed, self.progress) = (Some((cycles, counters)), part.progress);
+        }
+    }
+
+    fn cycle(&self, time: SimTime) -> Option<u64> {
+        (!self.timed_blocks.is_empty()).then(|| self.grid.clock().first_tick_from(time))
+    }
+
+    pub fn start_event(&self, time: SimTime) -> Event {
+        let launch = &self.grid.launch;
+        Event::LaunchStart(Box::new(LaunchStart {
+            launch: self.grid.id.0,
+            time,
+            cycle: self.cycle(time),
+            stream: launch.stream,
+            space: crate::gpu::kepler::launch::space_number(launch.space),
+            grid: launch.grid.into(),
+            block: launch.block.into(),
+            registers: launch.kernel.registers(),
+            shared_bytes: launch.shared_bytes(),
+            kernel: launch.kernel.listing(self.grid.program()),
+        }))
+    }
+
+    pub fn end_event(&mut self) -> Event {
+        let mut instructions = std::mem::take(&mut self.instructions);
+        // Of two counts for one instruction, only the timed part's has more than executions.
+        instructions.sort_by_key(|counts| (counts.pc, counts.stalls == [0; _] && counts.transactions == 0));
+        instructions
+            .dedup_by(|later, first| (later.pc == first.pc).then(|| first.executed += later.executed).is_some());
+        Event::LaunchEnd(Box::new(LaunchEnd {
+            launch: self.grid.id.0,
+            time: self.end,
+            cycle: self.cycle(self.end),
+            instructions,
+            progress: std::mem::take(&mut self.progress),
+        }))
+    }
+
+    /// Fills in what was measured.
+    pub fn record(&self, statistics: &mut KernelStatistics) {
+        let (Executed { warp_instructions, thread_instructions }, launch) = (self.executed, &self.grid.launch);
+        (statistics.warp_instructions, statistics.thread_instructions) = (warp_instructions, thread_instructions);
+        let Some((cycles, counters)) = &self.timed else {
+            let warps = launch.grid.volume().saturating_mul(launch.block_warps().into());
+            statistics.metrics = Counters::untimed(warps, warp_instructions, thread_instructions).metrics().collect();
+            return;
+        };
+        statistics.cycles = Some(*cycles);
+        statistics.time_us = Some(self.grid.clock().time_of(*cycles).micros());
+        statistics.metrics = counters.metrics().collect();
+        let Range { start, end } = self.timed_blocks;
+        statistics.timed_blocks = (end - start != launch.grid.volume()).then_some([start, end]);
+    }
+}

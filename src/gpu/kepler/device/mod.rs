@@ -1,0 +1,341 @@
+//! The card as the driver sees it: launches go in, and completions and statistics come out.
+
+mod flight;
+mod selection;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use flight::Flight;
+pub use selection::Selection;
+
+use super::engine::{Engine, Executed, Finished, Surroundings, Work};
+use super::exec::{Card, Grid, Simd};
+use super::functional::FunctionalEngine;
+use super::launch::{Completed, Launch, LaunchId};
+use super::policy::{Policies, UnknownPolicy};
+use super::services::Services;
+use crate::clock::SimTime;
+use crate::config::Config;
+use crate::mem::{SpaceId, Spaces};
+use crate::observe::statistics::{CacheState, KernelStatistics, Mode};
+use crate::observe::{Kind, Observers};
+
+/// `Gpu::run` returns after about so many warp instructions, which keeps the progress line and Ctrl-C alive.
+const INSTRUCTIONS_PER_RUN: u64 = 1 << 20;
+/// While both engines have work, they take turns of this length.
+const LOCKSTEP: SimTime = SimTime::from_nanos(2_000);
+
+/// How the GPU is simulated.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub mode: Mode,
+    /// The most host threads to use.
+    pub threads: usize,
+    /// In functional mode these cycles are estimates.
+    pub max_cycles: Option<u64>,
+    /// In warp instructions.
+    pub max_instructions: Option<u64>,
+    pub timed: Selection,
+}
+
+/// A limit that has stopped the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Limit {
+    #[error("{0} GPU cycles")]
+    Cycles(u64),
+    #[error("{0} warp instructions")]
+    Instructions(u64),
+}
+
+/// Why a GPU cannot be made.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(transparent)]
+    Policy(#[from] UnknownPolicy),
+}
+
+/// An engine, and the cycles in which it has had work.
+struct Unit {
+    mode: Mode,
+    engine: Box<dyn Engine>,
+    /// The cycle in which its present work began.
+    busy_since: Option<u64>,
+    busy_cycles: u64,
+}
+
+impl Unit {
+    fn new(mode: Mode, engine: impl Engine + 'static) -> Self {
+        Self { mode, engine: Box::new(engine), busy_since: None, busy_cycles: 0 }
+    }
+
+    fn cycles(&self, now: u64) -> u64 {
+        self.busy_cycles + self.busy_since.map_or(0, |since| now.saturating_sub(since))
+    }
+
+    /// Notes that some of its work ended in `cycle`.
+    fn ended(&mut self, cycle: u64) {
+        if self.engine.is_idle() {
+            (self.busy_cycles, self.busy_since) = (self.cycles(cycle), None);
+        }
+    }
+}
+
+/// One card.
+pub struct Gpu {
+    settings: Settings,
+    card: Card,
+    /// The functional engine, then in timing mode the timing engine.
+    units: Vec<Unit>,
+    services: Services,
+    /// Launches that have not started, with the time at which they may.
+    submitted: VecDeque<(LaunchId, Launch, SimTime)>,
+    flights: BTreeMap<LaunchId, Flight>,
+    /// Launches that were cut off, of which observers have yet to hear.
+    aborted: Vec<Flight>,
+    completed: VecDeque<Completed>,
+    /// One for each launch, by its id.
+    statistics: Vec<KernelStatistics>,
+    /// What the next timed blocks find in the caches.
+    caches: CacheState,
+    now: SimTime,
+    host_time: Duration,
+}
+
+impl Gpu {
+    pub fn new(config: &Config, settings: Settings, policies: &Policies) -> Result<Self, SetupError> {
+        let mut units = vec![Unit::new(Mode::Functional, FunctionalEngine::new(config))];
+        if settings.mode == Mode::Timing {
+            let _ = policies;
+            units.push(Unit::new(Mode::Timing, FunctionalEngine::new(config)));
+        }
+        Ok(Self {
+            settings,
+            card: Card { smx_count: config.gpu.sm_count, clock: config.core_clock(), simd: Simd::widest() },
+            units,
+            services: Services::default(),
+            submitted: VecDeque::new(),
+            flights: BTreeMap::new(),
+            aborted: Vec::new(),
+            completed: VecDeque::new(),
+            statistics: Vec::new(),
+            caches: CacheState::Cold,
+            now: SimTime::ZERO,
+            host_time: Duration::ZERO,
+        })
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.settings.mode
+    }
+
+    /// Takes a launch that may start at `time`, beside those that are running.
+    pub fn submit(&mut self, launch: Launch, time: SimTime) -> LaunchId {
+        let id = LaunchId(self.statistics.len() as u64);
+        self.statistics.push(KernelStatistics {
+            name: launch.kernel.name().to_owned(),
+            grid: launch.grid.into(),
+            block: launch.block.into(),
+            parent: launch.parent.map(|parent| parent.0),
+            ..KernelStatistics::default()
+        });
+        self.submitted.push_back((id, launch, time));
+        id
+    }
+
+    /// Whether it has no launch left to run or to report.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.submitted.is_empty() && self.flights.is_empty() && self.completed.is_empty()
+    }
+
+    /// Runs up to `until`, and returns the time reached. It returns earlier with a launch that has completed, at a
+    /// [`limit`](Self::limit), and after a few milliseconds of work.
+    pub fn run(
+        &mut self,
+        until: SimTime,
+        spaces: &mut Spaces,
+        observers: &mut Observers,
+    ) -> (SimTime, Option<Completed>) {
+        if self.is_idle() {
+            return (until, None);
+        }
+        let started = Instant::now();
+        self.services.observe_allocations(observers.wants(Kind::Memory));
+        let last = self.executed().warp_instructions + INSTRUCTIONS_PER_RUN;
+        let last = last.min(self.settings.max_instructions.unwrap_or(u64::MAX));
+        self.attend(spaces, observers);
+        while self.completed.is_empty() && self.limit().is_none() && self.executed().warp_instructions < last {
+            let reached = self.run_engines(until, last - self.executed().warp_instructions, spaces, observers);
+            self.attend(spaces, observers);
+            if reached >= until || self.flights.is_empty() {
+                break;
+            }
+        }
+        self.host_time += started.elapsed();
+        (self.now.min(until), self.completed.pop_front())
+    }
+
+    /// Gives each engine that has work one turn, and returns the time that they all reached.
+    fn run_engines(&mut self, until: SimTime, budget: u64, spaces: &mut Spaces, observers: &mut Observers) -> SimTime {
+        let (clock, mut reached) = (self.card.clock, until);
+        let busy_since = || self.units.iter().filter_map(|unit| unit.busy_since);
+        let from = self.now.max(clock.time_of(busy_since().min().unwrap_or(0)));
+        if busy_since().count() > 1 {
+            reached = reached.min(from + LOCKSTEP);
+        }
+        if let Some(limit) = self.settings.max_cycles {
+            let left = limit.saturating_sub(self.all_cycles());
+            reached = reached.min(clock.time_of(clock.ticks_at(from).saturating_add(left)));
+        }
+        for index in 0..self.units.len() {
+            let unit = &mut self.units[index];
+            if unit.busy_since.is_some() {
+                let mut surroundings = Surroundings { spaces, observers, services: &mut self.services, now: self.now };
+                let (time, finished) = unit.engine.run(reached, budget, &mut surroundings);
+                reached = reached.min(time);
+                if let Some(finished) = finished {
+                    unit.ended(clock.ticks_at(finished.end));
+                    self.part_finished(finished, observers);
+                }
+            }
+        }
+        self.now = self.now.max(reached);
+        reached
+    }
+
+    /// Tells observers what they have missed, and starts what has been submitted.
+    fn attend(&mut self, spaces: &Spaces, observers: &mut Observers) {
+        self.report_late(observers);
+        while let Some((id, launch, time)) = self.submitted.pop_front() {
+            let Some(space) = spaces.get(launch.space) else { continue };
+            let timed = if self.mode() == Mode::Timing { self.settings.timed.timed_blocks(id, &launch) } else { 0..0 };
+            let flight = Flight::new(Grid::new(id, launch, self.card, space), timed, time);
+            observers.emit_with(Kind::Launch, || flight.start_event(time));
+            self.proceed(flight, observers);
+        }
+    }
+
+    fn report_late(&mut self, observers: &mut Observers) {
+        self.services.take_events().for_each(|event| observers.emit(event));
+        for mut flight in self.aborted.drain(..) {
+            observers.emit_with(Kind::Launch, || flight.end_event());
+        }
+    }
+
+    fn part_finished(&mut self, finished: Finished, observers: &mut Observers) {
+        if let Some(mut flight) = self.flights.remove(&finished.id) {
+            flight.add(finished, self.card.clock);
+            self.proceed(flight, observers);
+        }
+    }
+
+    /// Gives the next part of a launch to its engine, or completes the launch.
+    fn proceed(&mut self, mut flight: Flight, observers: &mut Observers) {
+        let id = flight.grid.id;
+        let Some((mode, blocks)) = flight.parts.pop_front().filter(|_| flight.fault.is_none()) else {
+            return self.complete(flight, observers);
+        };
+        if mode == Mode::Timing {
+            let caches = std::mem::replace(&mut self.caches, CacheState::Warm);
+            self.statistics[id.0 as usize].caches = (self.settings.timed != Selection::default()).then_some(caches);
+        } else if self.caches == CacheState::Warm {
+            self.caches = CacheState::Stale;
+        }
+        for unit in self.units.iter_mut().filter(|unit| unit.mode == mode) {
+            unit.busy_since.get_or_insert(self.card.clock.first_tick_from(flight.end));
+            unit.engine.submit(Work { grid: flight.grid.clone(), blocks: blocks.clone(), start: flight.end });
+        }
+        self.flights.insert(id, flight);
+    }
+
+    fn complete(&mut self, mut flight: Flight, observers: &mut Observers) {
+        let id = flight.grid.id;
+        self.record(&flight);
+        self.report_late(observers);
+        observers.emit_with(Kind::Launch, || flight.end_event());
+        let console = self.services.take_console(id);
+        if console.overflowed {
+            let kernel = flight.grid.launch.kernel.name();
+            observers.warn(format!("{kernel} printed more than cudaLimitPrintfFifoSize, so its first lines are lost"));
+        }
+        let output = console.output();
+        self.completed.push_back(Completed {
+            id,
+            fault: flight.fault,
+            output,
+            errors: console.errors,
+            time: flight.end,
+        });
+    }
+
+    fn record(&mut self, flight: &Flight) {
+        let (earlier, rest) = self.statistics.split_at_mut(flight.grid.id.0 as usize);
+        flight.record(&mut rest[0]);
+        // Launches that lie close together mostly have the same metrics.
+        _ = earlier.iter().rev().take(8).any(|earlier| rest[0].metrics.share_names_with(&earlier.metrics));
+    }
+
+    /// Drops the launches and the heap of an address space, which may be gone already.
+    pub fn abort(&mut self, space: SpaceId) {
+        self.abort_where(|launch| launch.space == space);
+        self.services.release(space);
+    }
+
+    fn abort_where(&mut self, doomed: impl Fn(&Launch) -> bool) {
+        self.submitted.retain(|(_, launch, _)| !doomed(launch));
+        let flights: Vec<_> = self.flights.extract_if(.., |_, flight| doomed(&flight.grid.launch)).collect();
+        for (id, mut flight) in flights {
+            for unit in &mut self.units {
+                if let Some(finished) = unit.engine.abort(id) {
+                    unit.ended(self.card.clock.ticks_at(finished.end));
+                    flight.add(finished, self.card.clock);
+                }
+            }
+            self.record(&flight);
+            self.services.take_console(id);
+            self.aborted.push(flight);
+        }
+    }
+
+    /// The limit that has stopped it, if one has. Work that ends just at a limit is not stopped.
+    #[inline]
+    pub fn limit(&self) -> Option<Limit> {
+        if self.flights.is_empty() {
+            return None;
+        }
+        let Settings { max_cycles, max_instructions, .. } = self.settings;
+        let cycles = max_cycles.filter(|&limit| self.all_cycles() >= limit).map(Limit::Cycles);
+        cycles.or(max_instructions.filter(|&limit| self.executed().warp_instructions >= limit).map(Limit::Instructions))
+    }
+
+    /// All that it has executed so far.
+    pub fn executed(&self) -> Executed {
+        let mut executed = Executed::default();
+        self.units.iter().for_each(|unit| executed += unit.engine.executed());
+        executed
+    }
+
+    /// The cycles in which a timed launch was running.
+    pub fn cycles(&self) -> u64 {
+        let now = self.card.clock.ticks_at(self.now);
+        self.units.iter().filter(|unit| unit.mode == Mode::Timing).map(|unit| unit.cycles(now)).sum()
+    }
+
+    /// The same, with the estimates for launches that were not timed.
+    fn all_cycles(&self) -> u64 {
+        self.units.iter().map(|unit| unit.cycles(self.card.clock.ticks_at(self.now))).sum()
+    }
+
+    /// The wall time spent in the GPU model.
+    pub fn host_seconds(&self) -> f64 {
+        self.host_time.as_secs_f64()
+    }
+
+    /// Stops everything, and gives the statistics of each launch. One that was running is counted as far as it came.
+    pub fn finish(&mut self, observers: &mut Observers) -> Vec<KernelStatistics> {
+        self.abort_where(|_| true);
+        self.report_late(observers);
+        std::mem::take(&mut self.statistics)
+    }
+}

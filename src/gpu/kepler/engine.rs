@@ -1,0 +1,82 @@
+//! The contract between the device and the two engines that run blocks: the functional one and the timing one.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::exec::{Grid, KernelFault};
+use super::launch::LaunchId;
+use super::services::Services;
+use crate::clock::SimTime;
+use crate::mem::Spaces;
+use crate::observe::counters::Counters;
+use crate::observe::{InstructionCounts, Observers, Series};
+
+/// Blocks of one launch for an engine to run. It is all of them, unless only a range is to be timed.
+#[derive(Clone)]
+pub struct Work {
+    pub grid: Arc<Grid>,
+    /// The blocks, by their numbers in the grid.
+    pub blocks: Range<u64>,
+    /// The earliest time at which the first may start. The launch's overhead is already in it.
+    pub start: SimTime,
+}
+
+/// Instructions executed. Control words and replays are not instructions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Executed {
+    pub warp_instructions: u64,
+    /// The active lanes of each warp instruction, whether or not its guard let them act.
+    pub thread_instructions: u64,
+}
+
+impl std::ops::AddAssign for Executed {
+    fn add_assign(&mut self, more: Self) {
+        self.warp_instructions += more.warp_instructions;
+        self.thread_instructions += more.thread_instructions;
+    }
+}
+
+/// What became of some `Work`.
+pub struct Finished {
+    pub id: LaunchId,
+    /// When its first block started.
+    pub start: SimTime,
+    /// When its last block ended.
+    pub end: SimTime,
+    pub executed: Executed,
+    pub fault: Option<Box<KernelFault>>,
+    /// What the timing engine counted.
+    pub counters: Option<Box<Counters>>,
+    /// Counts for each instruction that ran, if `Kind::Profile` is wanted.
+    pub instructions: Vec<InstructionCounts>,
+    /// Instructions executed over time, if that is wanted too and the work was timed.
+    pub progress: Series,
+}
+
+/// What an engine borrows while it runs.
+pub struct Surroundings<'a> {
+    pub spaces: &'a mut Spaces,
+    pub observers: &'a mut Observers,
+    pub services: &'a mut Services,
+    /// The time that the device had reached before this run.
+    pub now: SimTime,
+}
+
+/// Something that runs blocks in simulated time.
+pub trait Engine {
+    /// Queues `work`. Several launches may be running at once.
+    fn submit(&mut self, work: Work);
+
+    /// Runs up to `until` and returns the time reached. It returns earlier with work that has finished, when
+    /// `Services::needs_device` says so, and soon after it has executed `budget` warp instructions.
+    fn run(&mut self, until: SimTime, budget: u64, surroundings: &mut Surroundings) -> (SimTime, Option<Finished>);
+
+    /// Drops the work of launch `id`, touching no memory, and tells how far it got.
+    fn abort(&mut self, id: LaunchId) -> Option<Finished>;
+
+    /// Whether no work is left.
+    fn is_idle(&self) -> bool;
+
+    /// All that it has executed so far.
+    fn executed(&self) -> Executed;
+}

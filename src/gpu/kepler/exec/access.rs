@@ -1,0 +1,415 @@
+//! A memory instruction, fully described: the general path of every access, and what the timing model works from.
+
+use super::context::{Context, Flow, Global, Source, Target};
+use super::fault::{FaultKind, Trap};
+use super::lanes::{Mask, Row, WARP_SIZE, each_lane, first_lane, join, lanes_where, split};
+use super::local::STACK_TOP;
+use super::ops::atomic;
+use super::transfer::{Addresses, Flat};
+use super::warp::Warp;
+use crate::gpu::kepler::isa::{Atomic, DataType};
+use crate::mem::{AddressSpace, LOCAL_WINDOW, Permissions, SHARED_WINDOW};
+
+/// The address bits inside the shared or the local window.
+const WINDOW_BITS: u32 = 24;
+
+/// What an access does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AccessKind {
+    #[default]
+    Load,
+    /// LDG.
+    ReadOnlyLoad,
+    Store,
+    /// ATOM.
+    Atomic(Atomic),
+    /// RED: an atomic that returns nothing.
+    Reduction(Atomic),
+    /// LDC. Its lanes are those of `global`.
+    Constant,
+    /// A texture fetch. Its lanes are those of `global`.
+    Texture,
+}
+
+impl AccessKind {
+    fn needs(self) -> Permissions {
+        match self {
+            Self::Store => Permissions::GPU_WRITE,
+            Self::Atomic(_) | Self::Reduction(_) => Permissions::GPU_READ_WRITE,
+            _ => Permissions::GPU_READ,
+        }
+    }
+
+    fn verb(self) -> &'static str {
+        match self {
+            Self::Store => "write",
+            Self::Atomic(_) | Self::Reduction(_) => "update",
+            _ => "read",
+        }
+    }
+}
+
+/// How the addresses of an access's lanes lie.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shape {
+    /// They are all the same.
+    Uniform,
+    /// Lane `n` is `n * bytes` after where lane 0 would be.
+    Consecutive,
+    #[default]
+    Scattered,
+}
+
+/// The space that an instruction's addresses are in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// Global memory, with windows onto the other two.
+    Generic,
+    Shared,
+    Local,
+}
+
+/// The operands of a memory instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Operands {
+    pub kind: AccessKind,
+    pub space: Space,
+    pub data_type: DataType,
+    pub low: Source,
+    /// The upper half of a 64-bit address.
+    pub high: Option<Source>,
+    pub offset: i32,
+    /// What is stored. An atomic has its operand in the first two words, and CAS its new value in the others.
+    pub values: [Source; 4],
+    pub targets: [Target; 4],
+}
+
+impl Operands {
+    #[inline(always)]
+    pub fn addresses<'a>(&self, read: impl Fn(Source) -> &'a Row) -> Addresses<'a> {
+        Addresses { low: read(self.low), high: self.high.map(read), offset: self.offset }
+    }
+}
+
+/// One warp's access to memory. It holds no pointers, so it can wait in a queue.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    pub kind: AccessKind,
+    /// For each lane.
+    pub bytes: u8,
+    pub shape: Shape,
+    /// The lanes that reach each space. A generic access splits among them.
+    pub global: Mask,
+    pub shared: Mask,
+    pub local: Mask,
+    /// A global address, an offset in the block's shared memory or from the bottom of the thread's stack,
+    /// or a constant's `bank << 16 | offset`.
+    pub addresses: [u64; WARP_SIZE],
+    data_type: Option<DataType>,
+    /// What goes to memory, and then what came back.
+    data: [Row; 4],
+    targets: [Target; 4],
+}
+
+impl Access {
+    /// Whether its global lanes are left to [`perform`](Self::perform).
+    #[inline]
+    pub fn is_deferred(&self) -> bool {
+        use AccessKind::*;
+        self.global != 0 && matches!(self.kind, Load | Store | Atomic(_) | Reduction(_))
+    }
+
+    /// Performs some of the global lanes, lowest first. Memory that was freed since the access was checked is skipped.
+    pub fn perform(&mut self, lanes: Mask, space: &mut AddressSpace) {
+        match self.kind {
+            AccessKind::Store => self.scatter(lanes, space),
+            AccessKind::Atomic(operation) | AccessKind::Reduction(operation) => self.update(operation, lanes, space),
+            _ => self.read(lanes, space),
+        }
+    }
+
+    /// Performs some of the global lanes of a load.
+    pub fn read(&mut self, lanes: Mask, space: &AddressSpace) {
+        self.gather(lanes, space);
+    }
+
+    /// The first of `lanes` and their number, if their values are one run of words in memory.
+    #[inline]
+    fn run_of_words(&self, lanes: Mask) -> Option<(usize, usize)> {
+        let (first, count) = (first_lane(lanes), lanes.count_ones());
+        let gapless = lanes.leading_zeros() + count + first as u32 == Mask::BITS;
+        (self.shape == Shape::Consecutive && self.bytes == 4 && gapless).then_some((first, count as usize))
+    }
+
+    fn gather(&mut self, lanes: Mask, memory: &(impl Flat + ?Sized)) {
+        if let Some((first, count)) = self.run_of_words(lanes)
+            && let Some(block) = memory.readable(self.addresses[first], 4 * count)
+        {
+            return bytemuck::cast_slice_mut(&mut self.data[0][first..first + count]).copy_from_slice(block);
+        }
+        for lane in each_lane(lanes) {
+            if let Some(value) = memory.readable(self.addresses[lane], self.bytes.into()) {
+                self.set_value(lane, value);
+            }
+        }
+    }
+
+    fn scatter(&self, lanes: Mask, memory: &mut (impl Flat + ?Sized)) {
+        if let Some((first, count)) = self.run_of_words(lanes)
+            && let Some(block) = memory.writable(self.addresses[first], 4 * count)
+        {
+            return block.copy_from_slice(bytemuck::cast_slice(&self.data[0][first..first + count]));
+        }
+        for lane in each_lane(lanes) {
+            if let Some(value) = memory.writable(self.addresses[lane], self.bytes.into()) {
+                self.get_value(lane, value);
+            }
+        }
+    }
+
+    fn update(&mut self, operation: Atomic, lanes: Mask, space: &mut AddressSpace) {
+        let data_type = self.data_type.unwrap_or(DataType::U32);
+        for lane in each_lane(lanes) {
+            let Some(cell) = space.writable(self.addresses[lane], self.bytes.into()) else { continue };
+            let pair = |data: &[Row]| join(data[0][lane], if data_type.bytes() == 8 { data[1][lane] } else { 0 });
+            let (operand, replacement) = (pair(&self.data[..2]), pair(&self.data[2..]));
+            self.set_value(lane, cell);
+            let old = pair(&self.data[..2]);
+            let new = split(atomic::apply(operation, data_type, old, operand, replacement));
+            for (bytes, word) in cell.as_chunks_mut().0.iter_mut().zip(new) {
+                *bytes = word.to_le_bytes();
+            }
+        }
+    }
+
+    /// Takes one lane's value from its bytes in memory.
+    #[inline]
+    pub(super) fn set_value(&mut self, lane: usize, bytes: &[u8]) {
+        let signed = self.data_type.is_some_and(DataType::is_signed);
+        match *bytes {
+            [a, b, c, d] => self.data[0][lane] = u32::from_le_bytes([a, b, c, d]),
+            [a] => self.data[0][lane] = if signed { a as i8 as u32 } else { a.into() },
+            [a, b] if signed => self.data[0][lane] = i16::from_le_bytes([a, b]) as u32,
+            [a, b] => self.data[0][lane] = u16::from_le_bytes([a, b]).into(),
+            _ => {
+                for (row, word) in self.data.iter_mut().zip(bytes.as_chunks().0) {
+                    row[lane] = u32::from_le_bytes(*word);
+                }
+            }
+        }
+    }
+
+    /// Gives one lane's value as bytes for memory.
+    #[inline]
+    fn get_value(&self, lane: usize, bytes: &mut [u8]) {
+        let (words, narrow) = bytes.as_chunks_mut();
+        for (word, row) in words.iter_mut().zip(&self.data) {
+            *word = row[lane].to_le_bytes();
+        }
+        for (byte, value) in narrow.iter_mut().zip(self.data[0][lane].to_le_bytes()) {
+            *byte = value;
+        }
+    }
+
+    /// Gives every lane the address and the value of `lane`.
+    pub(super) fn broadcast(&mut self, lane: usize) {
+        let (address, words) = (self.addresses[lane], self.words());
+        self.addresses.fill(address);
+        self.data[..words].iter_mut().for_each(|row| *row = Row::splat(row[lane]));
+    }
+
+    fn words(&self) -> usize {
+        usize::from(self.bytes).div_ceil(4)
+    }
+
+    /// Writes what `lanes` loaded to their registers.
+    pub(super) fn write_back(&self, lanes: Mask, warp: &mut Warp) {
+        if lanes != 0 && !matches!(self.kind, AccessKind::Store | AccessKind::Reduction(_)) {
+            for (target, row) in self.targets.iter().zip(&self.data).take(self.words()) {
+                warp.rows[target.0 as usize].merge(lanes, row);
+            }
+        }
+    }
+
+    /// Begins to describe an access whose `lanes` all count as global. Its addresses are for the caller to fill in.
+    #[inline]
+    pub(super) fn begin(&mut self, kind: AccessKind, data_type: DataType, targets: [Target; 4], lanes: Mask) {
+        (self.kind, self.data_type, self.bytes, self.targets) =
+            (kind, Some(data_type), data_type.bytes() as u8, targets);
+        (self.global, self.shared, self.local, self.shape) = (lanes, 0, 0, Shape::Scattered);
+    }
+
+    /// Takes the addresses of `lanes`, and sorts them by space. Gives the lanes that are misaligned.
+    #[inline(always)]
+    fn locate(&mut self, space: Space, addresses: Addresses, lanes: Mask) -> Mask {
+        let (offset, wide) = (addresses.offset, addresses.high.is_some());
+        let (mut low, mut high) = (Row::ZERO, *addresses.high.unwrap_or(&Row::ZERO));
+        for lane in 0..WARP_SIZE {
+            low[lane] = addresses.low[lane].wrapping_add_signed(offset);
+            let carry = u32::from(low[lane] < offset as u32).wrapping_add_signed(offset >> 31);
+            high[lane] = high[lane].wrapping_add(if wide { carry } else { 0 });
+            self.addresses[lane] = join(low[lane], high[lane]);
+        }
+        let (first, bytes) = (first_lane(lanes), u32::from(self.bytes));
+        let (first_low, first_high) = (low[first], high[first]);
+        let start = first_low.wrapping_sub(first as u32 * bytes);
+        let all = |holds: Mask| lanes & !holds == 0;
+        let one_segment = all(lanes_where(|lane| high[lane] == first_high));
+        self.shape = if one_segment
+            && start.checked_add(WARP_SIZE as u32 * bytes).is_some()
+            && all(lanes_where(|lane| low[lane] == start.wrapping_add(lane as u32 * bytes)))
+        {
+            Shape::Consecutive
+        } else if one_segment && all(lanes_where(|lane| low[lane] == first_low)) {
+            Shape::Uniform
+        } else {
+            Shape::Scattered
+        };
+        let inside = |window: u64| {
+            lanes & lanes_where(|lane| (high[lane] == 0) & (low[lane] >> WINDOW_BITS == window as u32 >> WINDOW_BITS))
+        };
+        (self.shared, self.local) = match space {
+            Space::Shared => (lanes, 0),
+            Space::Local => (0, lanes),
+            Space::Generic if one_segment && first_high != 0 => (0, 0),
+            Space::Generic => (inside(SHARED_WINDOW.start), inside(LOCAL_WINDOW.start)),
+        };
+        self.global = lanes & !(self.shared | self.local);
+        lanes & lanes_where(|lane| low[lane] & (bytes - 1) != 0)
+    }
+}
+
+impl Context<'_> {
+    /// Describes an access in `self.access`, without checking its bounds. Gives the lanes that are misaligned.
+    pub(super) fn describe(&mut self, operands: &Operands, lanes: Mask) -> Mask {
+        let (access, rows, uniforms) = (&mut *self.access, &*self.warp.rows, self.uniforms);
+        let addresses = operands.addresses(|source| source.row_of(rows, uniforms));
+        self.accessed = true;
+        access.begin(operands.kind, operands.data_type, operands.targets, lanes);
+        self.grid.card.simd.run(
+            #[inline(always)]
+            || access.locate(operands.space, addresses, lanes),
+        )
+    }
+
+    /// Executes any load, store or atomic.
+    pub(super) fn access_memory(&mut self, operands: &Operands, lanes: Mask) -> Flow {
+        match self.form(operands, lanes) {
+            Ok(()) => self.transfer(),
+            Err(Trap { lane, kind }) => self.raise(lane, kind),
+        }
+    }
+
+    /// Describes and checks an access, and captures the data that it sends.
+    pub(super) fn form(&mut self, operands: &Operands, lanes: Mask) -> Result<(), Trap> {
+        let misaligned = self.describe(operands, lanes);
+        let (kind, bytes) = (self.access.kind, self.access.bytes);
+        if misaligned != 0 {
+            let lane = first_lane(misaligned);
+            let address = self.access.addresses[lane];
+            return Err(Trap { lane, kind: FaultKind::Misaligned { verb: kind.verb(), bytes, address } });
+        }
+        self.check_global()?;
+        if self.access.global != lanes {
+            self.check_shared_and_local(operands.space)?;
+        }
+        let sent = match kind {
+            AccessKind::Store => self.access.words(),
+            AccessKind::Atomic(_) | AccessKind::Reduction(_) => 4,
+            _ => 0,
+        };
+        for (word, &source) in operands.values.iter().enumerate().take(sent) {
+            self.access.data[word] = *self.read(source);
+        }
+        Ok(())
+    }
+
+    fn check_global(&self) -> Result<(), Trap> {
+        let (access, space) = (&*self.access, self.global.space());
+        let refused = |lane: &usize| !space.permissions(access.addresses[*lane]).contains(access.kind.needs());
+        // Addresses that are in order touch no pages but those of the first and the last.
+        if let Some(last) = access.global.checked_ilog2()
+            && access.shape != Shape::Scattered
+            && ![first_lane(access.global), last as usize].iter().any(refused)
+        {
+            return Ok(());
+        }
+        each_lane(access.global).find(refused).map_or(Ok(()), |lane| {
+            let (verb, bytes, address) = (access.kind.verb(), access.bytes, access.addresses[lane]);
+            Err(Trap { lane, kind: FaultKind::IllegalAddress { verb, bytes, address } })
+        })
+    }
+
+    /// Also turns the addresses of those lanes into offsets.
+    fn check_shared_and_local(&mut self, space: Space) -> Result<(), Trap> {
+        let access = &mut *self.access;
+        let (verb, bytes) = (access.kind.verb(), access.bytes);
+        let in_window = if space == Space::Generic { (1 << WINDOW_BITS) - 1 } else { u64::MAX };
+        if !matches!(access.kind, AccessKind::Load | AccessKind::Store) {
+            let lane = first_lane(access.shared | access.local);
+            return Err(Trap { lane, kind: FaultKind::WrongSpace { address: access.addresses[lane] } });
+        }
+        for lane in each_lane(access.shared) {
+            let offset = access.addresses[lane] & in_window;
+            if self.block.shared.bytes.readable(offset, bytes.into()).is_none() {
+                let size = self.grid.launch.shared_bytes();
+                return Err(Trap { lane, kind: FaultKind::OutsideShared { verb, bytes, offset, size } });
+            }
+            access.addresses[lane] = offset;
+        }
+        for lane in each_lane(access.local) {
+            let address = access.addresses[lane] & in_window;
+            access.addresses[lane] = self.warp.local.offset_of(address, bytes.into()).ok_or_else(|| {
+                let kind = if address < STACK_TOP.into() {
+                    FaultKind::StackOverflow { address, size: self.grid.stack_bytes() }
+                } else {
+                    FaultKind::OutsideLocal { verb, bytes, address }
+                };
+                Trap { lane, kind }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Moves the data of a formed access, except what is deferred.
+    pub(super) fn transfer(&mut self) -> Flow {
+        let access = &mut *self.access;
+        let mut done = access.shared | access.local;
+        if done != 0 {
+            access.transfer_shared_and_local(&mut self.block.shared.bytes, self.warp);
+        }
+        match &mut self.global {
+            Global::Deferred(_) if access.is_deferred() => {}
+            Global::Deferred(space) => {
+                access.read(access.global, space);
+                done |= access.global;
+            }
+            Global::Direct(space) => {
+                access.perform(access.global, space);
+                done |= access.global;
+            }
+        }
+        access.write_back(done, self.warp);
+        Flow::Next
+    }
+}
+
+impl Access {
+    fn transfer_shared_and_local(&mut self, shared: &mut [u8], warp: &mut Warp) {
+        let mut buffer = [0; 16];
+        let value = &mut buffer[..self.bytes.into()];
+        if self.kind == AccessKind::Store {
+            self.scatter(self.shared, shared);
+            for lane in each_lane(self.local) {
+                self.get_value(lane, value);
+                warp.local.write(lane, self.addresses[lane], value);
+            }
+        } else {
+            self.gather(self.shared, shared);
+            for lane in each_lane(self.local) {
+                warp.local.read(lane, self.addresses[lane], value);
+                self.set_value(lane, value);
+            }
+        }
+    }
+}

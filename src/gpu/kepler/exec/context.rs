@@ -1,0 +1,216 @@
+//! What an instruction sees while it executes, and the operands by which it reaches that.
+
+use super::access::Access;
+use super::block::Common;
+use super::divergence::TokenKind;
+use super::fault::{FaultKind, Trap};
+use super::flags::Flags;
+use super::grid::Grid;
+use super::lanes::{Mask, Row};
+use super::program::Pc;
+use super::warp::{ServiceCall, Warp, WarpState, row};
+use crate::mem::AddressSpace;
+
+/// An instruction, ready to run. It is given the active lanes that pass its guard, of which there is at least one.
+pub type Handler = Box<dyn Fn(&mut Context, Mask) -> Flow + Send + Sync>;
+
+/// What follows an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// The next instruction, with the same lanes.
+    Next,
+    /// The warp's `pc`, with its active lanes: either may have changed.
+    Jump,
+    /// The same, but the warp seems to be polling memory, so others should have a turn.
+    Poll,
+    /// The warp has exited, arrived at a barrier or called the host. Its `pc` is set.
+    Stop,
+    /// The launch ends, for the reason given to [`Context::raise`].
+    Fault,
+}
+
+/// A 32-bit input: a row of the warp's, or one that the whole grid shares (an immediate or a constant).
+#[derive(Clone, Copy, Debug)]
+pub struct Source {
+    pub(super) uniform: bool,
+    pub(super) row: u32,
+}
+
+impl Source {
+    /// The two words of the condition code.
+    pub(super) const FLAGS: [Self; 2] = [Target::FLAGS[0].source(), Target::FLAGS[1].source()];
+
+    #[inline(always)]
+    pub(super) fn row_of<'a>(self, warp_rows: &'a [Row], uniforms: &'a [Row]) -> &'a Row {
+        &std::hint::select_unpredictable(self.uniform, uniforms, warp_rows)[self.row as usize]
+    }
+}
+
+/// A 32-bit output.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Target(pub(super) u32);
+
+impl Target {
+    pub(super) const FLAGS: [Self; 2] = [Self(row::FLAGS[0]), Self(row::FLAGS[1])];
+
+    /// The way to read back what was written.
+    pub(super) const fn source(self) -> Source {
+        Source { uniform: false, row: self.0 }
+    }
+}
+
+/// A predicate as an input, perhaps negated.
+#[derive(Clone, Copy, Debug)]
+pub struct Test {
+    pub(super) predicate: u8,
+    pub(super) flip: Mask,
+}
+
+impl Test {
+    /// The lanes of `warp` in which it holds.
+    #[inline(always)]
+    pub(super) fn lanes(self, warp: &Warp) -> Mask {
+        warp.predicates[usize::from(self.predicate % 16)] ^ self.flip
+    }
+}
+
+/// A predicate as an output.
+#[derive(Clone, Copy, Debug)]
+pub struct PredicateTarget(pub(super) u8);
+
+/// How global memory is reached.
+pub(super) enum Global<'a> {
+    /// Accesses happen at once, and need not be described.
+    Direct(&'a mut AddressSpace),
+    /// Every access is described in the context's `access`, and global ones are left for the caller to perform.
+    Deferred(&'a AddressSpace),
+}
+
+impl Global<'_> {
+    #[inline(always)]
+    pub fn space(&self) -> &AddressSpace {
+        match self {
+            Self::Direct(space) => space,
+            Self::Deferred(space) => space,
+        }
+    }
+}
+
+/// Where a straight run of instructions began, from which each of them can work out the time.
+#[derive(Clone, Copy)]
+pub(super) struct Clock {
+    pub cycle: u64,
+    pub pc: Pc,
+    /// Cycles for each instruction.
+    pub pace: u64,
+}
+
+/// One warp and all that it can reach.
+pub struct Context<'a> {
+    pub(super) warp: &'a mut Warp,
+    pub(super) block: &'a mut Common,
+    pub(super) grid: &'a Grid,
+    pub(super) uniforms: &'a [Row],
+    pub(super) global: Global<'a>,
+    pub(super) access: &'a mut Access,
+    pub(super) clock: Clock,
+    /// Whether `access` was filled in.
+    pub(super) accessed: bool,
+    /// Whether a branch split the warp.
+    pub(super) diverged: bool,
+    pub(super) trap: Option<Trap>,
+}
+
+impl Context<'_> {
+    #[inline(always)]
+    pub fn read(&self, source: Source) -> &Row {
+        source.row_of(&self.warp.rows, self.uniforms)
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, target: Target, lanes: Mask, value: &Row) {
+        self.warp.rows[target.0 as usize].merge(lanes, value);
+    }
+
+    #[inline(always)]
+    pub fn test(&self, test: Test) -> Mask {
+        test.lanes(self.warp)
+    }
+
+    #[inline(always)]
+    pub fn set_predicate(&mut self, target: PredicateTarget, lanes: Mask, value: Mask) {
+        let predicate = &mut self.warp.predicates[usize::from(target.0 % 16)];
+        *predicate = *predicate & !lanes | value & lanes;
+    }
+
+    /// Sets the condition code of `lanes`.
+    #[inline(always)]
+    pub(super) fn set_flags(&mut self, lanes: Mask, flags: impl Fn(usize) -> Flags) {
+        self.write(Target::FLAGS[0], lanes, &Row::from_fn(|lane| flags(lane).nonzero));
+        self.write(Target::FLAGS[1], lanes, &Row::from_fn(|lane| flags(lane).bits));
+    }
+
+    /// The cycle in which the instruction at `pc` executes.
+    pub(super) fn cycle_at(&self, pc: Pc) -> u64 {
+        self.clock.cycle + (pc - self.clock.pc) as u64 * self.clock.pace
+    }
+
+    /// Ends the launch because of what `lane` did.
+    #[cold]
+    pub fn raise(&mut self, lane: usize, kind: FaultKind) -> Flow {
+        self.trap = Some(Trap { lane, kind });
+        Flow::Fault
+    }
+
+    /// Sends `lanes` to `target`. Any other active lanes go on from `next` afterwards.
+    #[inline(always)]
+    pub(super) fn branch(&mut self, lanes: Mask, target: Pc, next: Pc) {
+        let left_behind = self.warp.active & !lanes;
+        if left_behind != 0 {
+            self.warp.stack.push(TokenKind::Diverged, left_behind, next);
+            self.diverged = true;
+        }
+        (self.warp.pc, self.warp.active) = (target, lanes);
+    }
+
+    /// Makes `lanes` wait for the newest token of `kind`; without one they exit. The others go on from `next`.
+    #[inline]
+    pub(super) fn wait_for(&mut self, kind: TokenKind, lanes: Mask, next: Pc) -> Flow {
+        if !self.warp.stack.wait_for(kind, lanes) {
+            self.warp.live &= !lanes;
+        }
+        self.go_on_without(lanes, next)
+    }
+
+    /// Ends the threads of `lanes`. The others go on from `next`.
+    #[inline]
+    pub(super) fn exit(&mut self, lanes: Mask, next: Pc) -> Flow {
+        self.warp.stack.remove(lanes);
+        self.warp.live &= !lanes;
+        self.go_on_without(lanes, next)
+    }
+
+    #[inline]
+    fn go_on_without(&mut self, lanes: Mask, next: Pc) -> Flow {
+        let warp = &mut *self.warp;
+        (warp.pc, warp.active) = (next, warp.active & !lanes);
+        if warp.active != 0 {
+            self.diverged = true;
+        } else if let Some(token) = warp.stack.pop() {
+            (warp.pc, warp.active) = (token.pc, token.lanes);
+        } else {
+            warp.state = WarpState::Exited;
+            self.block.barriers.warp_exited();
+            return Flow::Stop;
+        }
+        Flow::Jump
+    }
+
+    /// Stops the warp, whose `pc` is already the place to return to, until the host has served `call`.
+    pub(super) fn call_host(&mut self, call: ServiceCall) -> Flow {
+        if self.warp.state != WarpState::Exited {
+            (self.warp.call, self.warp.state) = (call, WarpState::InService);
+        }
+        Flow::Stop
+    }
+}

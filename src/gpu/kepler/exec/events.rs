@@ -1,0 +1,164 @@
+//! Describes code and what it did in the terms of observers. Nothing here runs unless one of them asks.
+
+use super::access::{Access, AccessKind};
+use super::block::Block;
+use super::divergence::{Token, TokenKind};
+use super::grid::Grid;
+use super::lanes::each_lane;
+use super::program::{Pc, Program};
+use super::run::Step;
+use crate::gpu::kepler::isa::{Instruction, Opcode, Register, Resource};
+use crate::gpu::kepler::module::Kernel;
+use crate::observe::{
+    BarrierArrival, BarrierRelease, Effects, Event, EventSink, GpuInstruction, Kind, ListedInstruction, Listing,
+    MemoryAccess, MemoryOperation, MemorySpace, PredicateValue, RegisterValue, SourceLine, StackEntry, StackEntryKind,
+    Timing, WarpId,
+};
+
+impl Program {
+    /// The text of this program, which is that of `kernel`.
+    pub fn listing(&self, kernel: &Kernel) -> Listing {
+        let (lines, mut files) = (&kernel.module().image().lines, Vec::<String>::new());
+        let mut list = |pc: Pc| {
+            let instruction = self.instruction(pc)?;
+            let source = lines.at(self.code_address(pc)).map(|source| {
+                let file = files.iter().position(|file| file == source.file).unwrap_or_else(|| {
+                    files.push(source.file.to_owned());
+                    files.len() - 1
+                });
+                SourceLine { file: file as u32, line: source.line }
+            });
+            Some(ListedInstruction {
+                pc: self.offset(pc),
+                text: instruction.at(self.offset(pc)).to_string(),
+                reads: registers(instruction.reads()).map(|register| register.0).collect(),
+                writes: registers(instruction.writes()).map(|register| register.0).collect(),
+                source,
+            })
+        };
+        let mut instructions: Vec<_> = (0..self.len()).filter_map(&mut list).collect();
+        instructions.sort_by_key(|instruction| instruction.pc);
+        Listing { name: kernel.name().to_owned(), symbol: kernel.info().name.clone(), files, instructions }
+    }
+}
+
+fn registers(resources: impl Iterator<Item = Resource>) -> impl Iterator<Item = Register> {
+    resources.filter_map(|resource| if let Resource::Register(register) = resource { Some(register) } else { None })
+}
+
+fn predicates(resources: impl Iterator<Item = Resource>) -> impl Iterator<Item = u8> {
+    resources.filter_map(|resource| if let Resource::Predicate(number) = resource { Some(number) } else { None })
+}
+
+impl Block {
+    /// How observers name a warp of this block.
+    pub fn warp_id(&self, grid: &Grid, warp: usize) -> WarpId {
+        WarpId { launch: grid.id.0, block: self.number(), warp: warp as u8 }
+    }
+
+    /// Emits what is wanted of a `step` that `warp` has just taken: the instruction, then the barriers that it opened.
+    #[cold]
+    pub fn emit_step(
+        &self,
+        grid: &Grid,
+        warp: usize,
+        step: &Step,
+        access: &Access,
+        timing: Option<Timing>,
+        sink: &mut dyn EventSink,
+    ) {
+        if sink.wants(Kind::Gpu) {
+            sink.emit(Event::GpuInstruction(GpuInstruction {
+                warp: self.warp_id(grid, warp),
+                pc: grid.program().offset(step.pc),
+                active: step.active,
+                executed: step.lanes,
+                timing,
+                effects: sink.wants(Kind::Lanes).then(|| Box::new(self.effects(grid, warp, step, access))),
+            }));
+        }
+        if sink.wants(Kind::Block) {
+            for barrier in each_lane(step.opened.into()).map(|barrier| barrier as u8) {
+                sink.emit(Event::BarrierRelease(BarrierRelease { launch: grid.id.0, block: self.number(), barrier }));
+            }
+        }
+    }
+
+    /// What the registers that the instruction at `pc` writes now hold.
+    pub fn results(&self, grid: &Grid, warp: usize, pc: Pc) -> Vec<RegisterValue> {
+        let written = registers(grid.program().instruction(pc).into_iter().flat_map(Instruction::writes));
+        written.map(|register| self.register_value(warp, register)).collect()
+    }
+
+    fn register_value(&self, warp: usize, register: Register) -> RegisterValue {
+        RegisterValue { register: register.0, lanes: self.warps[warp].register(register).0 }
+    }
+
+    fn effects(&self, grid: &Grid, warp: usize, step: &Step, access: &Access) -> Effects {
+        let Some(instruction) = grid.program().instruction(step.pc).filter(|_| step.lanes != 0) else {
+            return Effects::default();
+        };
+        let state = &self.warps[warp];
+        let predicate = |predicate: u8| PredicateValue { predicate, lanes: state.predicates[usize::from(predicate)] };
+        let entry = |token: &Token| stack_entry(token, grid.program());
+        let stored = match (instruction.opcode, instruction.operands.last().and_then(|data| data.register())) {
+            (Opcode::St | Opcode::Sts | Opcode::Stl, Some(first)) => {
+                let words = (0..access.bytes.div_ceil(4)).map(|word| Register(first.0.saturating_add(word)));
+                words.map(|register| self.register_value(warp, register)).collect()
+            }
+            _ => Vec::new(),
+        };
+        let arrival = self.common.barriers.last_arrival();
+        Effects {
+            registers: self.results(grid, warp, step.pc),
+            predicates: predicates(instruction.writes()).map(predicate).collect(),
+            accesses: if step.accessed { accesses(instruction, access) } else { Vec::new() },
+            stored,
+            stack: step.may_change_stack(instruction).then(|| state.stack.tokens().iter().map(entry).collect()),
+            barrier: (instruction.opcode == Opcode::Bar).then_some(BarrierArrival {
+                barrier: arrival.barrier as u8,
+                waits: arrival.waits,
+                threads: arrival.threads,
+                live: state.live,
+            }),
+        }
+    }
+}
+
+impl Step {
+    fn may_change_stack(&self, instruction: &Instruction) -> bool {
+        use Opcode::*;
+        let jumped = self.flow != super::Flow::Next && instruction.opcode != Bar;
+        jumped || matches!(instruction.opcode, Ssy | Pbk | Pcnt | Pret | Plongjmp)
+    }
+}
+
+fn stack_entry(token: &Token, program: &Program) -> StackEntry {
+    let kind = match token.kind {
+        TokenKind::Diverged => StackEntryKind::Diverged,
+        TokenKind::Sync => StackEntryKind::Sync,
+        TokenKind::Break => StackEntryKind::Break,
+        TokenKind::Continue => StackEntryKind::Continue,
+        TokenKind::Return => StackEntryKind::Return,
+        TokenKind::LongJump => StackEntryKind::Other,
+    };
+    StackEntry { kind, pc: program.offset(token.pc), mask: token.lanes }
+}
+
+fn accesses(instruction: &Instruction, access: &Access) -> Vec<MemoryAccess> {
+    let operation = match access.kind {
+        AccessKind::Texture => return Vec::new(),
+        _ if matches!(instruction.opcode, Opcode::Ldslk | Opcode::Stscul) => MemoryOperation::Atomic,
+        AccessKind::Atomic(_) | AccessKind::Reduction(_) => MemoryOperation::Atomic,
+        AccessKind::Store => MemoryOperation::Store,
+        AccessKind::Load | AccessKind::ReadOnlyLoad | AccessKind::Constant => MemoryOperation::Load,
+    };
+    let first = if access.kind == AccessKind::Constant { MemorySpace::Constant } else { MemorySpace::Global };
+    let spaces = [(first, access.global), (MemorySpace::Shared, access.shared), (MemorySpace::Local, access.local)];
+    let describe = |(space, mask)| {
+        let mut addresses = [0; _];
+        each_lane(mask).for_each(|lane| addresses[lane] = access.addresses[lane]);
+        MemoryAccess { space, operation, bytes: access.bytes, mask, addresses }
+    };
+    spaces.into_iter().filter(|&(_, mask)| mask != 0).map(describe).collect()
+}

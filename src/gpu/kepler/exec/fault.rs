@@ -1,0 +1,115 @@
+//! The ways in which a kernel can fail, and how they are told to the user.
+
+use std::fmt;
+
+use super::block::Block;
+use super::grid::Grid;
+use super::lanes::WARP_SIZE;
+use super::program::Pc;
+use crate::gpu::kepler::launch::Dim3;
+
+/// What went wrong.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FaultKind {
+    #[error("illegal address: cannot {verb} {bytes} bytes at {address:#x}")]
+    IllegalAddress { verb: &'static str, bytes: u8, address: u64 },
+    #[error("illegal address: cannot {verb} {bytes} bytes at {offset:#x} in {size} bytes of shared memory")]
+    OutsideShared { verb: &'static str, bytes: u8, offset: u64, size: u32 },
+    #[error("illegal address: cannot {verb} {bytes} bytes at {address:#x} in local memory, above the thread's stack")]
+    OutsideLocal { verb: &'static str, bytes: u8, address: u64 },
+    #[error("stack overflow: local address {address:#x} is below the thread's {size} bytes (cudaLimitStackSize)")]
+    StackOverflow { address: u64, size: u32 },
+    #[error("stack overflow: calls and branches are nested too deeply")]
+    CallStackOverflow,
+    #[error("misaligned address: cannot {verb} {bytes} bytes at {address:#x}")]
+    Misaligned { verb: &'static str, bytes: u8, address: u64 },
+    #[error("invalid address space: this instruction needs global memory, and {address:#x} is shared or local")]
+    WrongSpace { address: u64 },
+    #[error("illegal instruction: {0}")]
+    IllegalInstruction(String),
+    #[error("invalid program counter: there is no instruction at {target:#x}")]
+    InvalidPc { target: u32 },
+    #[error("the kernel executed a trap")]
+    Trap,
+    #[error("an assertion failed")]
+    Assertion,
+    #[error("free of {address:#x}, which did not come from malloc in a kernel, or was freed before")]
+    InvalidFree { address: u64 },
+    /// With a line for each warp of the block.
+    #[error("a barrier can never complete")]
+    Deadlock(Vec<String>),
+}
+
+/// A fault as an instruction raises it.
+#[derive(Debug)]
+pub struct Trap {
+    pub lane: usize,
+    pub kind: FaultKind,
+}
+
+/// A fault with the place where it happened.
+#[derive(Debug)]
+pub struct KernelFault {
+    pub kind: FaultKind,
+    kernel: String,
+    block: Dim3,
+    /// `None` when no one thread is to blame.
+    thread: Option<Dim3>,
+    /// The PC, the instruction and its source line.
+    place: String,
+}
+
+impl KernelFault {
+    /// The `cudaError_t` that the context is left with.
+    pub fn cuda_error(&self) -> u32 {
+        use FaultKind::*;
+        match self.kind {
+            IllegalAddress { .. } | OutsideShared { .. } | OutsideLocal { .. } | StackOverflow { .. } => 700,
+            // Hardware would hang until a watchdog ended the launch.
+            Deadlock(_) => 702,
+            Assertion => 710,
+            CallStackOverflow => 714,
+            IllegalInstruction(_) => 715,
+            Misaligned { .. } => 716,
+            WrongSpace { .. } => 717,
+            InvalidPc { .. } => 718,
+            Trap | InvalidFree { .. } => 719,
+        }
+    }
+
+    /// The generic address at fault, for finding the nearest allocation.
+    pub fn address(&self) -> Option<u64> {
+        use FaultKind::*;
+        match self.kind {
+            IllegalAddress { address, .. } | Misaligned { address, .. } | InvalidFree { address } => Some(address),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for KernelFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n  in kernel {}, block {}", self.kind, self.kernel, self.block)?;
+        if let Some(thread) = self.thread {
+            write!(f, ", thread {thread}")?;
+        }
+        match &self.kind {
+            FaultKind::Deadlock(warps) => warps.iter().try_for_each(|warp| write!(f, "\n  {warp}")),
+            _ => write!(f, "\n  {}", self.place),
+        }
+    }
+}
+
+impl Block {
+    /// The report of a fault that a warp of this block, and perhaps one `lane` of it, caused at `pc`.
+    #[cold]
+    pub fn fault(&self, grid: &Grid, warp: usize, lane: Option<usize>, pc: Pc, kind: FaultKind) -> Box<KernelFault> {
+        Box::new(KernelFault {
+            kind,
+            kernel: grid.launch.kernel.name().to_owned(),
+            block: self.position(),
+            thread: lane.map(|lane| grid.launch.block.position((warp * WARP_SIZE + lane) as u64)),
+            place: grid.describe(pc),
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! What all the blocks of a launch share while it runs. None of it changes.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use super::lanes::{Row, WARP_SIZE};
+use super::local::STACK_TOP;
+use super::lowering::Uniform;
+use super::program::{Pc, Program};
+use super::simd::Simd;
+use crate::clock::Frequency;
+use crate::gpu::kepler::cubin::ConstantBank;
+use crate::gpu::kepler::launch::{Launch, LaunchId};
+use crate::gpu::kepler::module::demangle;
+use crate::mem::{AddressSpace, LOCAL_WINDOW, Permissions, SHARED_WINDOW};
+
+/// Where compiled code expects the driver's values in constant bank 0.
+mod bank0 {
+    pub const SHARED_WINDOW: usize = 0x20;
+    pub const LOCAL_WINDOW: usize = 0x24;
+    pub const BLOCK_SIZE: usize = 0x28;
+    pub const GRID_SIZE: usize = 0x34;
+    pub const STACK_POINTER: usize = 0x44;
+    pub const GRID_ID: usize = 0xdc;
+    /// The generic address of the bank that holds `__constant__` variables.
+    pub const USER_BANK: usize = 0xf0;
+    pub const DYNAMIC_SHARED_BYTES: usize = 0x114;
+}
+
+/// The constant bank of `__constant__` variables.
+const USER_BANK: u8 = 3;
+/// The most local memory that CUDA gives a thread.
+const MAX_STACK_BYTES: u32 = 512 << 10;
+
+/// What instructions can find out about the card that runs them.
+#[derive(Clone, Copy, Debug)]
+pub struct Card {
+    pub smx_count: u32,
+    pub clock: Frequency,
+    /// The host's vector unit.
+    pub simd: Simd,
+}
+
+/// A launch, made ready to run.
+pub struct Grid {
+    pub id: LaunchId,
+    pub launch: Launch,
+    pub(super) card: Card,
+    program: Arc<Program>,
+    bank0: Vec<u8>,
+    /// The values of the program's immediates and constants. Constant memory cannot change during a launch.
+    pub(super) uniforms: Vec<Row>,
+    /// Each warp's `threadIdx`: x, y and z.
+    pub(super) thread_ids: Vec<[Row; 3]>,
+}
+
+impl Grid {
+    /// Decodes the kernel, if this is its first launch, and reads its constants from `space`.
+    pub fn new(id: LaunchId, launch: Launch, card: Card, space: &AddressSpace) -> Self {
+        let program = launch.kernel.program(id, card.simd);
+        Self::with_program(id, launch, card, program, space)
+    }
+
+    pub(super) fn with_program(
+        id: LaunchId,
+        launch: Launch,
+        card: Card,
+        program: Arc<Program>,
+        space: &AddressSpace,
+    ) -> Self {
+        let (bank0, thread_ids) = (fill_bank0(id, &launch), thread_ids(&launch));
+        let mut grid = Self { id, launch, card, program, bank0, uniforms: Vec::new(), thread_ids };
+        let value = |uniform: &Uniform| match *uniform {
+            Uniform::Immediate(value) => value,
+            Uniform::Constant { bank, offset } => {
+                grid.constant(bank.into(), offset.into(), 4, space).map_or(0, bytemuck::pod_read_unaligned)
+            }
+        };
+        grid.uniforms = grid.program.uniforms().iter().map(value).map(Row::splat).collect();
+        grid
+    }
+
+    #[inline]
+    pub fn program(&self) -> &Arc<Program> {
+        &self.program
+    }
+
+    /// The card's core clock.
+    pub fn clock(&self) -> Frequency {
+        self.card.clock
+    }
+
+    /// The size of each thread's stack.
+    pub fn stack_bytes(&self) -> u32 {
+        let needed = self.launch.limits.stack_bytes.max(self.launch.kernel.info().local_bytes);
+        needed.min(MAX_STACK_BYTES).next_multiple_of(16)
+    }
+
+    /// Bytes of a constant bank. Hardware reads zeros where this gives `None`.
+    #[inline]
+    pub fn constant<'a>(&'a self, bank: u32, offset: u32, bytes: u32, space: &'a AddressSpace) -> Option<&'a [u8]> {
+        if bank == 0 {
+            return self.bank0.get(offset as usize..)?.get(..bytes as usize);
+        }
+        let bank = find_bank(&self.launch, bank.try_into().ok()?).filter(|bank| offset < bank.bytes)?;
+        space.bytes(bank.address + u64::from(offset), bytes.into(), Permissions::MAPPED).ok()
+    }
+
+    /// The PC, the instruction and the source line of `pc`, for a message.
+    pub(super) fn describe(&self, pc: Pc) -> String {
+        let (image, address) = (self.launch.kernel.module().image(), self.program.code_address(pc));
+        let callee = image.function_at(address).filter(|function| function.start != self.launch.kernel.info().entry);
+        let offset = callee.map_or(self.program.offset(pc), |function| address - function.start);
+        let mut text = format!("at PC {offset:#06x}");
+        if let Some(function) = callee {
+            _ = write!(text, " of {}", demangle(&function.name));
+        }
+        if let Some(instruction) = self.program.instruction(pc) {
+            _ = write!(text, ": {}", instruction.at(offset));
+        }
+        if let Some(source) = image.lines.at(address) {
+            _ = write!(text, " ({}:{})", source.file, source.line);
+        }
+        text
+    }
+}
+
+fn find_bank(launch: &Launch, index: u8) -> Option<&ConstantBank> {
+    launch.kernel.info().banks.iter().find(|bank| bank.index == index)
+}
+
+fn fill_bank0(id: LaunchId, launch: &Launch) -> Vec<u8> {
+    let kernel = launch.kernel.info();
+    let mut bank = kernel.bank0.clone();
+    let mut put = |offset: usize, bytes: &[u8]| {
+        // A word is read whole even when an argument fills only part of it.
+        bank.resize(bank.len().max(offset + bytes.len()).next_multiple_of(16), 0);
+        bank[offset..][..bytes.len()].copy_from_slice(bytes);
+    };
+    put(bank0::SHARED_WINDOW, &(SHARED_WINDOW.start as u32).to_le_bytes());
+    put(bank0::LOCAL_WINDOW, &(LOCAL_WINDOW.start as u32).to_le_bytes());
+    put(bank0::BLOCK_SIZE, bytemuck::bytes_of(&<[u32; 3]>::from(launch.block)));
+    put(bank0::GRID_SIZE, bytemuck::bytes_of(&<[u32; 3]>::from(launch.grid)));
+    put(bank0::STACK_POINTER, &STACK_TOP.to_le_bytes());
+    put(bank0::GRID_ID, &(id.0 + 1).to_le_bytes());
+    put(bank0::USER_BANK, &find_bank(launch, USER_BANK).map_or(0, |bank| bank.address).to_le_bytes());
+    put(bank0::DYNAMIC_SHARED_BYTES, &launch.dynamic_shared_bytes.to_le_bytes());
+    put(kernel.parameter_offset as usize, &launch.parameters);
+    launch.textures.describe_surfaces(kernel, &mut bank);
+    bank
+}
+
+fn thread_ids(launch: &Launch) -> Vec<[Row; 3]> {
+    let size = launch.block;
+    let mut warps = vec![[Row::ZERO; 3]; launch.block_warps() as usize];
+    let ids = (0..size.z).flat_map(|z| (0..size.y).flat_map(move |y| (0..size.x).map(move |x| [x, y, z])));
+    ids.enumerate().for_each(|(thread, id)| {
+        for (row, value) in warps[thread / WARP_SIZE].iter_mut().zip(id) {
+            row[thread % WARP_SIZE] = value;
+        }
+    });
+    warps
+}

@@ -1,0 +1,127 @@
+//! Thirty-two lanes side by side. The loops here are written so that the compiler turns them into vector code.
+
+use std::ops::{Deref, DerefMut};
+
+/// The threads in a warp.
+pub const WARP_SIZE: usize = 32;
+
+/// A set of lanes: bit `n` stands for lane `n`.
+pub type Mask = u32;
+
+/// The whole warp.
+pub const ALL_LANES: Mask = Mask::MAX;
+
+/// Each lane's own bit of a `Mask`.
+pub const LANE_BITS: Row = {
+    let mut bits = [0; WARP_SIZE];
+    let mut lane = 0;
+    while lane < WARP_SIZE {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    Row(bits)
+};
+
+/// One 32-bit value for each lane: a register of a warp.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C, align(64))]
+pub struct Row(pub [u32; WARP_SIZE]);
+
+impl Row {
+    pub const ZERO: Self = Self::splat(0);
+
+    /// The same value in every lane.
+    #[inline(always)]
+    pub const fn splat(value: u32) -> Self {
+        Self([value; WARP_SIZE])
+    }
+
+    /// The row whose lane `n` holds `value(n)`.
+    #[inline(always)]
+    pub fn from_fn(mut value: impl FnMut(usize) -> u32) -> Self {
+        let mut row = Self::ZERO;
+        for lane in 0..WARP_SIZE {
+            row[lane] = value(lane);
+        }
+        row
+    }
+
+    /// Takes `lanes` from `new` and keeps the others.
+    #[inline(always)]
+    pub fn merge(&mut self, lanes: Mask, new: &Self) {
+        if lanes == ALL_LANES {
+            *self = *new;
+        } else {
+            for lane in 0..WARP_SIZE {
+                let kept = ones(!has_lane(lanes, lane));
+                self[lane] = self[lane] & kept | new[lane] & !kept;
+            }
+        }
+    }
+}
+
+impl Deref for Row {
+    type Target = [u32; WARP_SIZE];
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Row {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+/// All ones if `condition` holds, else zero.
+#[inline(always)]
+pub const fn ones(condition: bool) -> u32 {
+    (condition as u32).wrapping_neg()
+}
+
+/// Whether `lane` is in `mask`.
+#[inline(always)]
+pub fn has_lane(mask: Mask, lane: usize) -> bool {
+    mask & LANE_BITS[lane] != 0
+}
+
+/// The lanes that pass `test`.
+#[inline(always)]
+pub fn lanes_where(mut test: impl FnMut(usize) -> bool) -> Mask {
+    let mut mask = 0;
+    for lane in 0..WARP_SIZE {
+        mask |= ones(test(lane)) & LANE_BITS[lane];
+    }
+    mask
+}
+
+/// The lowest lane of a mask that is not empty.
+#[inline(always)]
+pub fn first_lane(mask: Mask) -> usize {
+    mask.trailing_zeros() as usize % WARP_SIZE
+}
+
+/// The lanes of `mask`, lowest first.
+#[inline(always)]
+pub fn each_lane(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| first_lane(mask));
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The 64-bit value in a pair of registers.
+#[inline(always)]
+pub fn join(low: u32, high: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+/// The low and the high register of a 64-bit value.
+#[inline(always)]
+pub fn split(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}

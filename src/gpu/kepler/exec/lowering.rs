@@ -1,0 +1,263 @@
+//! The tools with which [`ops`](super::ops) turns an instruction into a handler.
+//!
+//! Most instructions are a function of one lane's inputs, given to [`Lowering::vector`] or [`Lowering::scalar`].
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
+use super::context::{Context, Flow, Handler, PredicateTarget, Source, Target, Test};
+use super::lanes::{Mask, Row, WARP_SIZE, each_lane, has_lane, ones, split};
+use super::program::{Line, Pc};
+use super::simd::Simd;
+use super::warp::{DISCARDED_PREDICATE, row};
+use crate::gpu::kepler::cubin::ModuleImage;
+use crate::gpu::kepler::isa::{Flag, Instruction, ModifierKind, Operand, Predicate, Register, Value};
+
+/// Names an instruction, or a form of one, that the executor refuses.
+pub struct Unsupported(pub String);
+
+/// A handler, or why there is none.
+pub type Lowered = Result<Handler, Unsupported>;
+
+/// A value that is the same for every thread of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Uniform {
+    Immediate(u32),
+    Constant { bank: u8, offset: u16 },
+}
+
+/// The registers and uniform values that a program's handlers have asked for.
+#[derive(Default)]
+pub(super) struct Storage {
+    registers: u32,
+    uniforms: Vec<Uniform>,
+    uniform_rows: FxHashMap<Uniform, u32>,
+}
+
+impl Storage {
+    pub fn rows(&self) -> usize {
+        (row::R0 + self.registers) as usize
+    }
+
+    pub fn uniforms(&self) -> &[Uniform] {
+        &self.uniforms
+    }
+
+    /// The row of word `word` of a value that starts at `register`, unless that is RZ.
+    fn register(&mut self, register: Register, word: usize) -> Option<u32> {
+        let number = u32::from(register.0) + word as u32;
+        (number < Register::ZERO.0.into()).then(|| {
+            self.registers = self.registers.max(number + 1);
+            row::R0 + number
+        })
+    }
+
+    fn uniform(&mut self, uniform: Uniform) -> Source {
+        let row = *self.uniform_rows.entry(uniform).or_insert_with(|| {
+            self.uniforms.push(uniform);
+            self.uniforms.len() as u32 - 1
+        });
+        Source { uniform: true, row }
+    }
+}
+
+pub(super) fn test_of(predicate: Predicate) -> Test {
+    Test { predicate: predicate.index, flip: ones(predicate.negated) }
+}
+
+/// One instruction that is being made ready to run. Operands are numbered as [`Opcode`] lists them, from 0.
+///
+/// [`Opcode`]: crate::gpu::kepler::isa::Opcode
+pub struct Lowering<'a> {
+    pub instruction: &'a Instruction,
+    pub(super) pc: Pc,
+    pub(super) lines: &'a [Line],
+    pub(super) image: &'a ModuleImage,
+    pub(super) storage: &'a RefCell<Storage>,
+    pub(super) simd: Simd,
+}
+
+impl Lowering<'_> {
+    pub fn has(&self, flag: Flag) -> bool {
+        self.instruction.has(flag)
+    }
+
+    pub fn modifier<M: ModifierKind>(&self) -> M {
+        self.instruction.modifier()
+    }
+
+    /// Operand `n`; one that is not there is RZ.
+    pub fn operand(&self, n: usize) -> Operand {
+        self.instruction.operands.get(n).copied().unwrap_or(Value::Register(Register::ZERO).into())
+    }
+
+    /// Refuses the instruction because of `form`, such as ".X", or whole if that is empty.
+    pub fn refuse<T>(&self, form: &str) -> Result<T, Unsupported> {
+        Err(Unsupported(format!("{}{form}", self.instruction.opcode)))
+    }
+
+    /// The bits of operand `n`, before its negation or other modifiers.
+    pub fn source(&self, n: usize) -> Source {
+        self.source_word(n, 0)
+    }
+
+    /// The words of a wide operand, lowest first.
+    pub fn sources<const WORDS: usize>(&self, n: usize) -> [Source; WORDS] {
+        std::array::from_fn(|word| self.source_word(n, word))
+    }
+
+    /// One word of operand `n`. For an address, or a constant with an index, it is that of the register.
+    pub fn source_word(&self, n: usize, word: usize) -> Source {
+        let bits = match self.operand(n).value {
+            Value::Register(register) | Value::Address { base: register, .. } => return self.register(register, word),
+            Value::Constant { bank, offset, .. } => {
+                let offset = (offset as u16).wrapping_add(4 * word as u16);
+                return self.storage.borrow_mut().uniform(Uniform::Constant { bank, offset });
+            }
+            Value::Integer(integer) => integer as u64,
+            Value::Float(bits) => bits.into(),
+            Value::Double(bits) => bits,
+            Value::Predicate(_) | Value::Relative(_) | Value::Special(_) | Value::Keyword(_) => 0,
+        };
+        self.immediate(split(bits).get(word).copied().unwrap_or(0))
+    }
+
+    /// One word of the value that starts at `register`.
+    pub fn register(&self, register: Register, word: usize) -> Source {
+        let row = self.storage.borrow_mut().register(register, word);
+        row.map_or_else(|| self.immediate(0), |row| Target(row).source())
+    }
+
+    /// A source that always reads `value`.
+    pub fn immediate(&self, value: u32) -> Source {
+        self.storage.borrow_mut().uniform(Uniform::Immediate(value))
+    }
+
+    /// Operand `n` as a destination.
+    pub fn target(&self, n: usize) -> Target {
+        self.target_word(n, 0)
+    }
+
+    /// The words of a wide destination, lowest first.
+    pub fn targets<const WORDS: usize>(&self, n: usize) -> [Target; WORDS] {
+        std::array::from_fn(|word| self.target_word(n, word))
+    }
+
+    /// One word of a wide destination.
+    pub fn target_word(&self, n: usize, word: usize) -> Target {
+        let register = self.operand(n).register().unwrap_or(Register::ZERO);
+        Target(self.storage.borrow_mut().register(register, word).unwrap_or(row::DISCARD))
+    }
+
+    /// Operand `n` as a source predicate; one that is not there is PT.
+    pub fn test(&self, n: usize) -> Test {
+        test_of(self.operand(n).predicate().unwrap_or(Predicate::TRUE))
+    }
+
+    /// Operand `n` as a destination predicate.
+    pub fn predicate_target(&self, n: usize) -> PredicateTarget {
+        let predicate = self.operand(n).predicate().filter(|predicate| predicate.index != Predicate::TRUE.index);
+        PredicateTarget(predicate.map_or(DISCARDED_PREDICATE as u8, |predicate| predicate.index))
+    }
+
+    /// Sets operand 0 to `function` of the `sources`, computing all lanes at once. For cheap functions without loops
+    /// or calls, which must not panic whatever inactive lanes hold.
+    pub fn vector<const N: usize>(
+        &self,
+        sources: [Source; N],
+        function: impl Fn([u32; N]) -> u32 + Send + Sync + 'static,
+    ) -> Handler {
+        self.vector_with(
+            sources,
+            test_of(Predicate::TRUE),
+            #[inline(always)]
+            move |inputs, _| function(inputs),
+        )
+    }
+
+    /// As `vector`, for a function that also takes a predicate.
+    pub fn vector_with<const N: usize>(
+        &self,
+        sources: [Source; N],
+        test: Test,
+        function: impl Fn([u32; N], bool) -> u32 + Send + Sync + 'static,
+    ) -> Handler {
+        let target = self.target(0);
+        self.simd.handler(
+            #[inline(always)]
+            move |context, lanes| {
+                let (inputs, holds) = (Inputs::read(context, &sources), context.test(test));
+                let mut result = Row::ZERO;
+                for lane in 0..WARP_SIZE {
+                    result[lane] = function(inputs.lane(lane), has_lane(holds, lane));
+                }
+                context.write(target, lanes, &result);
+                Flow::Next
+            },
+        )
+    }
+
+    /// Sets the `WORDS` registers of operand 0 to `function` of the `sources`, one active lane at a time.
+    /// For functions that are costly or rare.
+    pub fn scalar_wide<const N: usize, const WORDS: usize>(
+        &self,
+        sources: [Source; N],
+        function: impl Fn([u32; N]) -> [u32; WORDS] + Send + Sync + 'static,
+    ) -> Handler {
+        let targets = self.targets::<WORDS>(0);
+        Box::new(move |context: &mut Context, lanes: Mask| {
+            let inputs = Inputs::read(context, &sources);
+            let mut results = [Row::ZERO; WORDS];
+            for lane in each_lane(lanes) {
+                for (result, word) in results.iter_mut().zip(function(inputs.lane(lane))) {
+                    result[lane] = word;
+                }
+            }
+            context.write_all(&targets, lanes, &results);
+            Flow::Next
+        })
+    }
+
+    /// As `scalar_wide`, for one register.
+    pub fn scalar<const N: usize>(
+        &self,
+        sources: [Source; N],
+        function: impl Fn([u32; N]) -> u32 + Send + Sync + 'static,
+    ) -> Handler {
+        self.scalar_wide(sources, move |inputs| [function(inputs)])
+    }
+}
+
+impl Context<'_> {
+    /// Writes several registers, from code that is not vectorised.
+    pub fn write_all(&mut self, targets: &[Target], lanes: Mask, values: &[Row]) {
+        for (&target, value) in targets.iter().zip(values) {
+            self.write(target, lanes, value);
+        }
+    }
+}
+
+/// The rows of an instruction's sources.
+pub struct Inputs<'a, const N: usize>([&'a Row; N]);
+
+impl<'a, const N: usize> Inputs<'a, N> {
+    #[inline(always)]
+    pub fn read(context: &'a Context, sources: &[Source; N]) -> Self {
+        let mut rows = [&Row::ZERO; N];
+        for (row, &source) in rows.iter_mut().zip(sources) {
+            *row = context.read(source);
+        }
+        Self(rows)
+    }
+
+    /// One lane of each.
+    #[inline(always)]
+    pub fn lane(&self, lane: usize) -> [u32; N] {
+        let mut values = [0; N];
+        for (value, row) in values.iter_mut().zip(&self.0) {
+            *value = row[lane];
+        }
+        values
+    }
+}

@@ -1,0 +1,96 @@
+//! Instructions through which threads meet: shuffles, votes and barriers.
+
+use crate::gpu::kepler::exec::barrier::{Arrival, BARRIERS};
+use crate::gpu::kepler::exec::context::{Flow, Handler};
+use crate::gpu::kepler::exec::lanes::{Row, WARP_SIZE, first_lane, lanes_where, ones};
+use crate::gpu::kepler::exec::lowering::{Inputs, Lowered, Lowering};
+use crate::gpu::kepler::exec::warp::WarpState;
+use crate::gpu::kepler::isa::{Barrier, BarrierState, Shuffle, Vote};
+
+pub fn shfl(op: &Lowering) -> Handler {
+    let (in_range, target, mode) = (op.predicate_target(0), op.target(1), op.modifier());
+    let (value, controls) = (op.source(2), [op.source(3), op.source(4)]);
+    op.simd.handler(
+        #[inline(always)]
+        move |context, lanes| {
+            let (values, controls) = (context.read(value), Inputs::read(context, &controls));
+            let (mut from, mut valid) = (Row::ZERO, Row::ZERO);
+            for lane in 0..WARP_SIZE {
+                let [b, c] = controls.lane(lane);
+                let (own, b, segment) = (lane as i32, b as i32 & 31, c as i32 >> 8 & 31);
+                let bound = own & segment | c as i32 & 31 & !segment;
+                let (other, is_valid) = match mode {
+                    Shuffle::Index => (own & segment | b & !segment, own & segment | b & !segment <= bound),
+                    Shuffle::Up => (own - b, own - b >= bound),
+                    Shuffle::Down => (own + b, own + b <= bound),
+                    Shuffle::Butterfly => (own ^ b, own ^ b <= bound),
+                };
+                (from[lane], valid[lane]) = (if is_valid { other } else { own } as u32, ones(is_valid));
+            }
+            let result = Row::from_fn(|lane| values[from[lane] as usize % WARP_SIZE]);
+            context.write(target, lanes, &result);
+            context.set_predicate(in_range, lanes, lanes_where(|lane| valid[lane] != 0));
+            Flow::Next
+        },
+    )
+}
+
+pub fn vote(op: &Lowering) -> Handler {
+    let (ballot, verdict, test, mode) = (op.target(0), op.predicate_target(1), op.test(2), op.modifier());
+    Box::new(move |context, lanes| {
+        let ayes = lanes & context.test(test);
+        let holds = match mode {
+            Vote::All => ayes == lanes,
+            Vote::Any => ayes != 0,
+            Vote::Equal => ayes == 0 || ayes == lanes,
+        };
+        context.write(ballot, lanes, &Row::splat(ayes));
+        context.set_predicate(verdict, lanes, ones(holds));
+        Flow::Next
+    })
+}
+
+pub fn bar(op: &Lowering) -> Lowered {
+    let (waits, vote) = match op.modifier() {
+        Barrier::Sync => (true, None),
+        Barrier::Arrive => (false, None),
+        Barrier::Reduce => (true, Some((op.modifier(), op.test(2)))),
+        other @ (Barrier::Scan | Barrier::SyncAll) => return op.refuse(&format!(".{}", other.text())),
+    };
+    let (number, count, pc) = (op.source(0), op.source(1), op.pc);
+    // One register can hold both: the count is in its upper half.
+    let count_shift = if op.operand(1).register().is_some() { 16 } else { 0 };
+    let fixed = op.operand(0).integer().zip(op.operand(1).integer());
+    Ok(Box::new(move |context, lanes| {
+        let (number, count) = match fixed {
+            Some((number, count)) => (number as u32, count as u32),
+            None => (context.read(number)[first_lane(lanes)], context.read(count)[first_lane(lanes)] >> count_shift),
+        };
+        let threads = Some(count & 0xfff).filter(|&threads| threads != 0);
+        context
+            .block
+            .barriers
+            .arrive(context.warp.index, Arrival { barrier: number as usize % BARRIERS, threads, waits });
+        if let Some((reduction, test)) = vote {
+            context.block.barriers.vote(reduction, lanes, lanes & context.test(test));
+        }
+        let state = if waits { WarpState::AtBarrier } else { WarpState::Ready };
+        (context.warp.pc, context.warp.barrier_pc, context.warp.state) = (pc + 1, pc, state);
+        Flow::Stop
+    }))
+}
+
+/// Reads the outcome of the warp's last BAR.RED.
+pub fn b2r(op: &Lowering) -> Lowered {
+    let state: BarrierState = op.modifier();
+    if state != BarrierState::Result {
+        return op.refuse(&format!(".{}", state.text()));
+    }
+    let (count, verdict) = (op.target(0), op.predicate_target(1));
+    Ok(Box::new(move |context, lanes| {
+        let result = context.warp.barrier_result;
+        context.write(count, lanes, &Row::splat(result));
+        context.set_predicate(verdict, lanes, ones(result != 0));
+        Flow::Next
+    }))
+}

@@ -1,0 +1,217 @@
+//! Comparisons, whose verdicts go to predicates or to a register, and tests of the condition code.
+
+use super::bits::Gate;
+use super::float::{Sign, flushes};
+use super::integer::{ordering_bias, with_flags};
+use crate::gpu::kepler::exec::context::{Context, Flow, Handler, PredicateTarget, Source, Target, Test};
+use crate::gpu::kepler::exec::flags::Flags;
+use crate::gpu::kepler::exec::lanes::{Mask, Row, has_lane, lanes_where, ones};
+use crate::gpu::kepler::exec::lowering::{Inputs, Lowered, Lowering, Unsupported};
+use crate::gpu::kepler::isa::{Compare, Condition, Flag, Logic};
+
+/// A comparison, as the outcomes that make it true: all ones for each that does.
+#[derive(Clone, Copy)]
+pub struct Relation {
+    less: u32,
+    equal: u32,
+    greater: u32,
+    unordered: u32,
+}
+
+impl Relation {
+    pub fn of(op: &Lowering) -> Self {
+        // The encoding of a comparison is just these four bits.
+        let [less, equal, greater, unordered] = [1, 2, 4, 8].map(|bit| ones(op.modifier::<Compare>() as u8 & bit != 0));
+        Self { less, equal, greater, unordered }
+    }
+
+    #[inline(always)]
+    pub fn given(self, less: bool, equal: bool) -> bool {
+        ones(less) & self.less | ones(equal) & self.equal | ones(!less & !equal) & self.greater != 0
+    }
+
+    #[inline(always)]
+    fn between<T: PartialOrd + Copy>(self, a: T, b: T) -> bool {
+        let (less, equal, greater) = (ones(a < b), ones(a == b), ones(a > b));
+        less & self.less | equal & self.equal | greater & self.greater | !(less | equal | greater) & self.unordered != 0
+    }
+}
+
+/// Where a verdict goes.
+#[derive(Clone, Copy)]
+enum Destination {
+    /// The second gets the opposite verdict, combined in the same way.
+    Predicates(PredicateTarget, PredicateTarget),
+    /// With the value that stands for true.
+    Register(Target, u32),
+}
+
+/// The end of every SET and SETP: the verdict is combined with the last operand, a predicate, and written.
+#[derive(Clone, Copy)]
+pub struct Verdict {
+    destination: Destination,
+    gate: Gate,
+    other: Test,
+    /// The number of the first operand that is compared.
+    pub first: usize,
+}
+
+impl Verdict {
+    pub fn new(op: &Lowering, logic: Logic) -> Self {
+        let truth = if op.has(Flag::BooleanFloat) { 1.0_f32.to_bits() } else { u32::MAX };
+        let (destination, first) = match op.operand(0).predicate() {
+            Some(_) => (Destination::Predicates(op.predicate_target(0), op.predicate_target(1)), 2),
+            None => (Destination::Register(op.target(0), truth), 1),
+        };
+        Self { destination, gate: Gate::new(logic), other: op.test(op.instruction.operands.len() - 1), first }
+    }
+
+    #[inline(always)]
+    pub fn write(&self, context: &mut Context, lanes: Mask, holds: Mask) -> Flow {
+        let other = context.test(self.other);
+        let combined = self.gate.apply(holds, other);
+        match self.destination {
+            Destination::Predicates(p, q) => {
+                context.set_predicate(p, lanes, combined);
+                context.set_predicate(q, lanes, self.gate.apply(!holds, other));
+            }
+            Destination::Register(target, truth) => {
+                context.write(target, lanes, &Row::from_fn(|lane| ones(has_lane(combined, lane)) & truth));
+            }
+        }
+        Flow::Next
+    }
+
+    /// The handler that writes the verdict of `holds` on each lane's `sources`.
+    fn on<const N: usize>(
+        self,
+        op: &Lowering,
+        sources: [Source; N],
+        holds: impl Fn([u32; N]) -> bool + Send + Sync + 'static,
+    ) -> Handler {
+        let handler = op.simd.handler(
+            #[inline(always)]
+            move |context, lanes| {
+                let inputs = Inputs::read(context, &sources);
+                let holds = lanes_where(
+                    #[inline(always)]
+                    |lane| holds(inputs.lane(lane)),
+                );
+                self.write(context, lanes, holds)
+            },
+        );
+        with_flags(op, handler)
+    }
+}
+
+pub fn iset(op: &Lowering) -> Handler {
+    let (verdict, relation, bias) = (Verdict::new(op, op.modifier()), Relation::of(op), ordering_bias(op));
+    let (a, b) = (op.source(verdict.first), op.source(verdict.first + 1));
+    let less = move |a: u32, b: u32| ((a ^ bias) as i32) < (b ^ bias) as i32;
+    if !op.has(Flag::Carry) {
+        return verdict.on(op, [a, b], move |[a, b]| relation.given(less(a, b), a == b));
+    }
+    // These are the top words of long numbers. The condition code is from subtracting the lower ones.
+    verdict.on(op, [a, b, Source::FLAGS[0], Source::FLAGS[1]], move |[a, b, nonzero, bits]| {
+        let lower = Flags::from_words([nonzero, bits]);
+        relation.given(less(a, b) | (a == b) & !lower.carry(), (a == b) & lower.carry() & lower.zero())
+    })
+}
+
+pub fn fset(op: &Lowering) -> Handler {
+    let (verdict, relation, flush) = (Verdict::new(op, op.modifier()), Relation::of(op), flushes(op));
+    let (a, b) = (verdict.first, verdict.first + 1);
+    let (on_a, on_b) = (Sign::of(op, a), Sign::of(op, b));
+    verdict.on(op, [op.source(a), op.source(b)], move |[a, b]| {
+        relation.between(on_a.single(a, flush), on_b.single(b, flush))
+    })
+}
+
+pub fn dset(op: &Lowering) -> Handler {
+    let (verdict, relation) = (Verdict::new(op, op.modifier()), Relation::of(op));
+    let (on_a, on_b) = (Sign::of(op, verdict.first), Sign::of(op, verdict.first + 1));
+    let (a, b) = (op.sources::<2>(verdict.first), op.sources::<2>(verdict.first + 1));
+    verdict.on(op, [a[0], a[1], b[0], b[1]], move |[a_low, a_high, b_low, b_high]| {
+        relation.between(on_a.double(a_low, a_high), on_b.double(b_low, b_high))
+    })
+}
+
+pub fn pset(op: &Lowering) -> Handler {
+    let (verdict, gate) = (Verdict::new(op, op.instruction.nth_modifier(1)), Gate::new(op.modifier()));
+    let (a, b) = (op.test(verdict.first), op.test(verdict.first + 1));
+    let handler: Handler =
+        Box::new(move |context, lanes| verdict.write(context, lanes, gate.apply(context.test(a), context.test(b))));
+    with_flags(op, handler)
+}
+
+pub fn cset(op: &Lowering) -> Lowered {
+    let test = FlagTest::of(op)?;
+    Ok(Verdict::new(op, op.modifier()).on(op, Source::FLAGS, move |words| test.holds(words)))
+}
+
+pub fn icmp(op: &Lowering) -> Handler {
+    let (relation, signed) = (Relation::of(op), ordering_bias(op) == 0);
+    op.vector([op.source(1), op.source(2), op.source(3)], move |[a, b, c]| {
+        if relation.given(signed & ((c as i32) < 0), c == 0) { a } else { b }
+    })
+}
+
+pub fn fcmp(op: &Lowering) -> Handler {
+    let (relation, on_c, flush) = (Relation::of(op), Sign::of(op, 3), flushes(op));
+    op.vector([op.source(1), op.source(2), op.source(3)], move |[a, b, c]| {
+        if relation.between(on_c.single(c, flush), 0.0) { a } else { b }
+    })
+}
+
+/// A test of the condition code, as a truth table with a bit for each `Flags::nibble`.
+#[derive(Clone, Copy)]
+pub struct FlagTest(u32);
+
+impl FlagTest {
+    pub fn of(op: &Lowering) -> Result<Self, Unsupported> {
+        let condition: Condition = op.modifier();
+        let row = |nibble| passes(condition, Flags::from_nibble(nibble)).map(|passes| u32::from(passes) << nibble);
+        let table: Option<u32> = (0..16).map(row).sum();
+        table.map_or_else(|| op.refuse(&format!(" CC.{}", condition.text())), |table| Ok(Self(table)))
+    }
+
+    #[inline(always)]
+    pub fn holds(self, words: [u32; 2]) -> bool {
+        self.0 >> Flags::from_words(words).nibble() & 1 != 0
+    }
+}
+
+/// `None` for the tests that only graphics has. After floating point, zero and sign together mean NaN.
+fn passes(condition: Condition, flags: Flags) -> Option<bool> {
+    use Condition::*;
+    let (zero, sign, carry, overflow) = (flags.zero(), flags.sign(), flags.carry(), flags.overflow());
+    Some(match condition {
+        False => false,
+        Lt => (sign && !zero) != overflow,
+        Eq => zero && !sign,
+        Le => sign != (zero || overflow),
+        Gt => sign == overflow && !zero,
+        Ne => !zero,
+        Ge => sign == overflow,
+        Num => !(zero && sign),
+        Nan => zero && sign,
+        Ltu => sign != overflow,
+        Equ => zero,
+        Leu => sign != overflow || zero,
+        Gtu => sign == (zero || overflow),
+        Neu => sign || !zero,
+        Geu => (zero || !sign) != overflow,
+        True => true,
+        NoOverflow => !overflow,
+        Lo => !carry,
+        NoSign => !sign,
+        Ls => zero || !carry,
+        Hi => carry && !zero,
+        Sign => sign,
+        Hs => carry,
+        Overflow => overflow,
+        Rle => sign || zero,
+        Rgt => !sign && !zero,
+        CsmTa | CsmTr | CsmMx | FcsmTa | FcsmTr | FcsmMx => return None,
+    })
+}

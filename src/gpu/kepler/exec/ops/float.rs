@@ -1,0 +1,258 @@
+//! Floating-point arithmetic.
+//!
+//! As in the hardware, adding and multiplying are cases of the fused multiply-add: `a * 1 + b` and `a * b + 0`.
+
+use crate::gpu::kepler::exec::context::{Flow, Handler, Source};
+use crate::gpu::kepler::exec::flags::Flags;
+use crate::gpu::kepler::exec::lanes::{Row, WARP_SIZE, has_lane, join, lanes_where, split};
+use crate::gpu::kepler::exec::lowering::{Inputs, Lowering};
+use crate::gpu::kepler::exec::rounding::{double_fma, single_sum};
+use crate::gpu::kepler::isa::{Denormals, Flag, Opcode, Rounding, Scale};
+
+const SIGN: u32 = 1 << 31;
+const EXPONENT: u32 = 0x7f80_0000;
+/// Every single-precision NaN that arithmetic gives.
+pub const SINGLE_NAN: u32 = 0x7fff_ffff;
+/// The double-precision NaN of an invalid operation. Other NaNs are passed on.
+const DOUBLE_NAN: u64 = 0xfff8 << 48;
+const DOUBLE_QUIET: u64 = 1 << 51;
+
+/// An operand's `-x` and `|x|`, as they act on the word that holds its sign.
+#[derive(Clone, Copy)]
+pub struct Sign {
+    keep: u32,
+    flip: u32,
+}
+
+impl Sign {
+    const AS_IT_IS: Self = Self { keep: u32::MAX, flip: 0 };
+
+    pub fn of(op: &Lowering, n: usize) -> Self {
+        let operand = op.operand(n);
+        Self { keep: !(u32::from(operand.absolute) * SIGN), flip: u32::from(operand.negate) * SIGN }
+    }
+
+    #[inline(always)]
+    pub fn apply(self, word: u32) -> u32 {
+        word & self.keep ^ self.flip
+    }
+
+    /// The operand as a single, perhaps with a denormal flushed.
+    #[inline(always)]
+    pub fn single(self, word: u32, flush: bool) -> f32 {
+        f32::from_bits(flushed(self.apply(word), flush))
+    }
+
+    #[inline(always)]
+    pub fn double(self, low: u32, high: u32) -> f64 {
+        f64::from_bits(join(low, self.apply(high)))
+    }
+}
+
+/// Turns a denormal into a zero of its sign, if `flush`.
+#[inline(always)]
+pub fn flushed(bits: u32, flush: bool) -> u32 {
+    if flush & (bits & EXPONENT == 0) { bits & SIGN } else { bits }
+}
+
+/// What a register gets for a single-precision result.
+#[inline(always)]
+pub fn single_result(value: f32, flush: bool) -> u32 {
+    if value.is_nan() { SINGLE_NAN } else { flushed(value.to_bits(), flush) }
+}
+
+/// `.SAT`: clamps to 0 and 1, and takes NaN as 0.
+#[inline(always)]
+pub fn saturated(value: f32, saturate: bool) -> f32 {
+    match saturate {
+        true if value > 0.0 => value.min(1.0),
+        true => 0.0,
+        false => value,
+    }
+}
+
+/// Whether the instruction flushes denormals.
+pub fn flushes(op: &Lowering) -> bool {
+    op.modifier::<Denormals>() != Denormals::Keep
+}
+
+/// Makes `handler` also set the condition code from the float of `words` words that it writes, under `.CC`.
+pub fn with_flags(op: &Lowering, words: usize, handler: Handler) -> Handler {
+    if !op.has(Flag::SetCc) {
+        return handler;
+    }
+    let result = [op.target(0).source(), op.target_word(0, words - 1).source()];
+    Box::new(move |context, lanes| {
+        let flow = handler(context, lanes);
+        let [low, high] = result.map(|word| *context.read(word));
+        let value = |lane| match words {
+            1 => f32::from_bits(low[lane]).into(),
+            _ => f64::from_bits(join(low[lane], high[lane])),
+        };
+        context.set_flags(lanes, |lane| Flags::of_float(value(lane)));
+        flow
+    })
+}
+
+/// A term of `a * b + c`.
+#[derive(Clone, Copy)]
+enum Term {
+    Operand(usize),
+    Number(f32),
+}
+
+fn terms(op: &Lowering) -> [Term; 3] {
+    use Term::*;
+    // The zero that leaves every product as it is, even another zero.
+    let neutral = if op.modifier::<Rounding>() == Rounding::Down { 0.0 } else { -0.0 };
+    match op.instruction.opcode {
+        Opcode::Fadd | Opcode::Fadd32i | Opcode::Dadd => [Operand(1), Number(1.0), Operand(2)],
+        Opcode::Fmul | Opcode::Fmul32i | Opcode::Dmul => [Operand(1), Operand(2), Number(neutral)],
+        _ => [Operand(1), Operand(2), Operand(3)],
+    }
+}
+
+impl Term {
+    fn sign(self, op: &Lowering) -> Sign {
+        if let Self::Operand(n) = self { Sign::of(op, n) } else { Sign::AS_IT_IS }
+    }
+
+    fn single(self, op: &Lowering) -> Source {
+        match self {
+            Self::Operand(n) => op.source(n),
+            Self::Number(number) => op.immediate(number.to_bits()),
+        }
+    }
+
+    fn double(self, op: &Lowering) -> [Source; 2] {
+        match self {
+            Self::Operand(n) => op.sources(n),
+            Self::Number(number) => split(f64::from(number).to_bits()).map(|word| op.immediate(word)),
+        }
+    }
+}
+
+/// FADD, FMUL and FFMA.
+pub fn single_arithmetic(op: &Lowering) -> Handler {
+    let (sources, signs) = (terms(op).map(|term| term.single(op)), terms(op).map(|term| term.sign(op)));
+    let (rounding, denormals, saturate) = (op.modifier(), op.modifier(), op.has(Flag::Saturate));
+    let scale = match op.modifier() {
+        Scale::Div8 => 0.125,
+        Scale::Div4 => 0.25,
+        Scale::Div2 => 0.5,
+        Scale::One => 1.0,
+        Scale::Mul2 => 2.0,
+        Scale::Mul4 => 4.0,
+        Scale::Mul8 => 8.0,
+    };
+    let fused = move |[a, b, c]: [u32; 3], [on_a, on_b, on_c]: [Sign; 3], flush: bool| {
+        single_result(on_a.single(a, flush).mul_add(on_b.single(b, flush), on_c.single(c, flush)), flush)
+    };
+    let usual = rounding == Rounding::Nearest && scale == 1.0 && !saturate;
+    let handler = match denormals {
+        Denormals::Keep if usual && signs.iter().all(|sign| sign.apply(0) == 0 && sign.apply(SIGN) == SIGN) => {
+            op.vector(sources, move |inputs| fused(inputs, [Sign::AS_IT_IS; 3], false))
+        }
+        Denormals::Keep if usual => op.vector(sources, move |inputs| fused(inputs, signs, false)),
+        Denormals::Flush if usual => op.vector(sources, move |inputs| fused(inputs, signs, true)),
+        _ => op.scalar(sources, move |inputs| {
+            let flush = denormals != Denormals::Keep;
+            let [a, b, c] = [0, 1, 2].map(|n| f64::from(signs[n].single(inputs[n], flush)));
+            let annihilated = denormals == Denormals::FlushAndZeroProduct && (a == 0.0 || b == 0.0);
+            let product = if annihilated { 0.0 } else { a * b * scale };
+            single_result(saturated(single_sum(product, c, rounding), saturate), flush)
+        }),
+    };
+    with_flags(op, 1, handler)
+}
+
+/// What a register pair gets for a double-precision `result` of `inputs`. The first NaN among them is passed on.
+#[inline(always)]
+pub fn double_result<const N: usize>(result: f64, inputs: [f64; N]) -> [u32; 2] {
+    let mut nan = DOUBLE_NAN;
+    for input in inputs.into_iter().rev() {
+        nan = if input.is_nan() { input.to_bits() | DOUBLE_QUIET } else { nan };
+    }
+    split(if result.is_nan() { nan } else { result.to_bits() })
+}
+
+/// DADD, DMUL and DFMA.
+pub fn double_arithmetic(op: &Lowering) -> Handler {
+    let ([a, b, c], [on_a, on_b, on_c]) = (terms(op).map(|term| term.double(op)), terms(op).map(|term| term.sign(op)));
+    let (sources, targets, rounding) = ([a[0], a[1], b[0], b[1], c[0], c[1]], op.targets::<2>(0), op.modifier());
+    let values = move |w: [u32; 6]| [on_a.double(w[0], w[1]), on_b.double(w[2], w[3]), on_c.double(w[4], w[5])];
+    let handler = if rounding == Rounding::Nearest {
+        op.simd.handler(
+            #[inline(always)]
+            move |context, lanes| {
+                let (inputs, mut low, mut high) = (Inputs::read(context, &sources), Row::ZERO, Row::ZERO);
+                for lane in 0..WARP_SIZE {
+                    let [a, b, c] = values(inputs.lane(lane));
+                    [low[lane], high[lane]] = double_result(a.mul_add(b, c), [b, c, a]);
+                }
+                context.write(targets[0], lanes, &low);
+                context.write(targets[1], lanes, &high);
+                Flow::Next
+            },
+        )
+    } else {
+        op.scalar_wide(sources, move |words| {
+            let [a, b, c] = values(words);
+            double_result(double_fma(a, b, c, rounding), [b, c, a])
+        })
+    };
+    with_flags(op, 2, handler)
+}
+
+/// Whether `a` is the minimum (if `wants_less`) or the maximum. A number beats a NaN, and -0 is less than +0.
+macro_rules! prefers_first {
+    ($a:expr, $b:expr, $wants_less:expr) => {
+        $b.is_nan() | !$a.is_nan() & ($a.total_cmp(&$b).is_lt() == $wants_less)
+    };
+}
+
+pub fn fmnmx(op: &Lowering) -> Handler {
+    let (on_a, on_b, flush) = (Sign::of(op, 1), Sign::of(op, 2), flushes(op));
+    let handler = op.vector_with([op.source(1), op.source(2)], op.test(3), move |[a, b], wants_less| {
+        let (a, b) = (on_a.single(a, flush), on_b.single(b, flush));
+        single_result(if prefers_first!(a, b, wants_less) { a } else { b }, false)
+    });
+    with_flags(op, 1, handler)
+}
+
+pub fn dmnmx(op: &Lowering) -> Handler {
+    let (on_a, on_b, wants_less) = (Sign::of(op, 1), Sign::of(op, 2), op.test(3));
+    let (a, b, targets) = (op.sources::<2>(1), op.sources::<2>(2), op.targets::<2>(0));
+    let handler: Handler = Box::new(move |context, lanes| {
+        let (inputs, wants_less) = (Inputs::read(context, &[a[0], a[1], b[0], b[1]]), context.test(wants_less));
+        let (mut low, mut high) = (Row::ZERO, Row::ZERO);
+        for lane in 0..WARP_SIZE {
+            let words = inputs.lane(lane);
+            let (a, b) = (on_a.double(words[0], words[1]), on_b.double(words[2], words[3]));
+            let chosen = if prefers_first!(a, b, has_lane(wants_less, lane)) { a } else { b };
+            [low[lane], high[lane]] = double_result(chosen, [b, a]);
+        }
+        context.write_all(&targets, lanes, &[low, high]);
+        Flow::Next
+    });
+    with_flags(op, 2, handler)
+}
+
+/// Whether `a / b` needs the compiler's slow path, because a step of the quick one might overflow or underflow.
+pub fn fchk(op: &Lowering) -> Handler {
+    let (target, sources) = (op.predicate_target(0), [op.source(1), op.source(2)]);
+    op.simd.handler(
+        #[inline(always)]
+        move |context, lanes| {
+            let inputs = Inputs::read(context, &sources);
+            let exponent = |bits: u32| ((bits & EXPONENT) >> 23) as i32 - 127;
+            let risky = lanes_where(|lane| {
+                let [a, b] = inputs.lane(lane);
+                let (a, b) = (exponent(a), exponent(b));
+                (a <= -103) | (a >= 128) | (b <= -126) | (b >= 125) | (a - b <= -125) | (a - b >= 127)
+            });
+            context.set_predicate(target, lanes, risky);
+            Flow::Next
+        },
+    )
+}

@@ -1,0 +1,143 @@
+//! The video instructions: arithmetic on selected bytes and halves, with saturation and a second operation.
+
+use super::compare::{Relation, Verdict};
+use super::convert::{extend, part_shift, range};
+use crate::gpu::kepler::exec::context::Handler;
+use crate::gpu::kepler::exec::lanes::{each_lane, join};
+use crate::gpu::kepler::exec::lowering::{Inputs, Lowered, Lowering};
+use crate::gpu::kepler::isa::{DataType, Flag, Lanes, Merge, Opcode, Part, VideoResult, VideoScale};
+
+/// How the first (0) or second (1) source is read, from operand `n`.
+#[derive(Clone, Copy)]
+struct Selector {
+    data_type: DataType,
+    shift: u32,
+    negate: bool,
+}
+
+impl Selector {
+    fn new(op: &Lowering, which: usize, n: usize) -> Self {
+        let operand = op.operand(n);
+        Self { data_type: op.instruction.nth_modifier(which), shift: part_shift(operand), negate: operand.negate }
+    }
+
+    fn read(self, word: u32) -> i128 {
+        let value = extend((word >> self.shift).into(), self.data_type);
+        if self.negate { -value } else { value }
+    }
+}
+
+/// What a video instruction does to its two values, in unlimited precision.
+fn first_operation(op: &Lowering) -> impl Fn(i128, i128) -> i128 + Send + Sync + use<> {
+    use Opcode::*;
+    let (opcode, relation) = (op.instruction.opcode, Relation::of(op));
+    let [average, plus_one, maximum, wrap] =
+        [Flag::Average, Flag::PlusOne, Flag::Maximum, Flag::Wrap].map(|f| op.has(f));
+    let count = move |b: i128| if wrap { b & 31 } else { i128::from(b as u32).min(32) };
+    move |a, b| match opcode {
+        // Halves are rounded away from zero.
+        Vadd | Vadd2 | Vadd4 if average => (a + b + i128::from(a + b >= 0)) >> 1,
+        Vadd | Vadd2 | Vadd4 => a + b + i128::from(plus_one),
+        Vabsdiff | Vabsdiff2 | Vabsdiff4 => (a - b).abs(),
+        Vmnmx | Vmnmx2 | Vmnmx4 if maximum => a.max(b),
+        Vmnmx | Vmnmx2 | Vmnmx4 => a.min(b),
+        Vshl => a << count(b),
+        Vshr => a >> count(b),
+        _ => relation.given(a < b, a == b).into(),
+    }
+}
+
+fn has_signed_result(op: &Lowering) -> bool {
+    let compares = matches!(op.instruction.opcode, Opcode::Vset | Opcode::Vset2 | Opcode::Vset4);
+    !compares && op.modifier::<VideoResult>() == VideoResult::Signed
+}
+
+/// The bounds of a result of `bits` bits: those of its type under `.SAT`, and otherwise none.
+fn bounds(op: &Lowering, bits: u32, signed: bool) -> (i128, i128) {
+    if op.has(Flag::Saturate) { range(bits, signed) } else { (i128::MIN, i128::MAX) }
+}
+
+/// `base` with `bits` bits from `shift` on replaced by the low end of `value`.
+fn insert(base: u32, value: i128, shift: u32, bits: u32) -> u32 {
+    let mask = u32::MAX >> (32 - bits) << shift;
+    base & !mask | (value as u32) << shift & mask
+}
+
+/// VADD, VABSDIFF, VMNMX, VSHL, VSHR and VSET.
+pub fn scalar(op: &Lowering) -> Handler {
+    let (first, second, operation) = (Selector::new(op, 0, 1), Selector::new(op, 1, 2), first_operation(op));
+    let (merge, signed) = (op.modifier(), has_signed_result(op));
+    let (shift, bits) = match merge {
+        Merge::High16 => (16, 16),
+        Merge::Low16 => (0, 16),
+        Merge::Byte0 => (0, 8),
+        Merge::Byte2 => (16, 8),
+        _ => (0, 32),
+    };
+    let ((least, greatest), c_type) = (bounds(op, bits, signed), if signed { DataType::S32 } else { DataType::U32 });
+    let handler = op.scalar([op.source(1), op.source(2), op.source(3)], move |[a, b, c]| {
+        let value = operation(first.read(a), second.read(b)).clamp(least, greatest);
+        match merge {
+            Merge::Accumulate => c.wrapping_add(value as u32),
+            Merge::Min => value.min(extend(c.into(), c_type)) as u32,
+            Merge::Max => value.max(extend(c.into(), c_type)) as u32,
+            _ => insert(c, value, shift, bits),
+        }
+    });
+    super::integer::with_flags(op, handler)
+}
+
+pub fn vmad(op: &Lowering) -> Handler {
+    let (first, second, negate_c) = (Selector::new(op, 0, 1), Selector::new(op, 1, 2), op.operand(3).negate);
+    let signed_product = first.data_type.is_signed() || second.data_type.is_signed() || first.negate != second.negate;
+    let c_type = if signed_product { DataType::S32 } else { DataType::U32 };
+    let third = Selector { data_type: c_type, shift: 0, negate: negate_c };
+    let ((least, greatest), plus_one) = (bounds(op, 32, signed_product || negate_c), op.has(Flag::PlusOne));
+    let shift = match op.modifier() {
+        VideoScale::None => 0,
+        VideoScale::Right7 => 7,
+        VideoScale::Right15 => 15,
+    };
+    let handler = op.scalar([op.source(1), op.source(2), op.source(3)], move |[a, b, c]| {
+        ((first.read(a) * second.read(b) + third.read(c) + i128::from(plus_one)) >> shift).clamp(least, greatest) as u32
+    });
+    super::integer::with_flags(op, handler)
+}
+
+pub fn vsetp(op: &Lowering) -> Handler {
+    let (first, second, operation) = (Selector::new(op, 0, 2), Selector::new(op, 1, 3), first_operation(op));
+    let (verdict, sources) = (Verdict::new(op, op.modifier()), [op.source(2), op.source(3)]);
+    Box::new(move |context, lanes| {
+        let inputs = Inputs::read(context, &sources);
+        let holds = each_lane(lanes).fold(0, |holds, lane| {
+            let [a, b] = inputs.lane(lane);
+            holds | (operation(first.read(a), second.read(b)) as u32) << lane
+        });
+        verdict.write(context, lanes, holds)
+    })
+}
+
+/// The instructions that work on two halves or four bytes at once. Each element may come from either source.
+pub fn packed(op: &Lowering, elements: u32) -> Lowered {
+    let bits = 32 / elements;
+    let picks = [0, 1].map(|which: u8| match op.operand(1 + usize::from(which)).part {
+        Part::Halves([low, high]) => [low, high, 0, 0],
+        Part::Bytes(bytes) => bytes,
+        _ => [0, 1, 2, 3].map(|element| which * elements as u8 + element),
+    });
+    let accumulates = match op.modifier() {
+        Merge::None => false,
+        Merge::Accumulate => true,
+        other => return op.refuse(&format!(".{}", other.text())),
+    };
+    let (selectors, operation) = ([Selector::new(op, 0, 1), Selector::new(op, 1, 2)], first_operation(op));
+    let ((least, greatest), written) = (bounds(op, bits, has_signed_result(op)), op.modifier::<Lanes>() as u32);
+    Ok(op.scalar([op.source(1), op.source(2), op.source(3)], move |[a, b, c]| {
+        (0..elements).filter(|element| written >> element & 1 != 0).fold(c, |result, element| {
+            let read =
+                |n: usize| selectors[n].read((join(a, b) >> (bits * u32::from(picks[n][element as usize]))) as u32);
+            let value = operation(read(0), read(1)).clamp(least, greatest);
+            if accumulates { result.wrapping_add(value as u32) } else { insert(result, value, element * bits, bits) }
+        })
+    }))
+}

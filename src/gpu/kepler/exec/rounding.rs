@@ -1,0 +1,110 @@
+//! Floating-point results in all four rounding directions, on a host that only rounds to nearest.
+
+use std::cmp::Ordering;
+
+use rustc_apfloat::ieee::{Double, Half};
+use rustc_apfloat::{Float, FloatConvert, Round};
+
+use crate::gpu::kepler::isa::Rounding;
+
+/// Corrects a result that was rounded to nearest. `exact` is how the true value compares with it.
+macro_rules! redirect {
+    ($nearest:expr, $exact:expr, $rounding:expr) => {
+        match ($rounding, $exact) {
+            (Rounding::Down, Some(Ordering::Less)) => $nearest.next_down(),
+            (Rounding::Up, Some(Ordering::Greater)) => $nearest.next_up(),
+            (Rounding::Zero, Some(Ordering::Less)) if $nearest > 0.0 => $nearest.next_down(),
+            (Rounding::Zero, Some(Ordering::Greater)) if $nearest < 0.0 => $nearest.next_up(),
+            _ => $nearest,
+        }
+    };
+}
+
+fn soft(rounding: Rounding) -> Round {
+    match rounding {
+        Rounding::Nearest => Round::NearestTiesToEven,
+        Rounding::Down => Round::TowardNegative,
+        Rounding::Up => Round::TowardPositive,
+        Rounding::Zero => Round::TowardZero,
+    }
+}
+
+/// Rounds to odd: an inexact value gets a last bit of one, so that rounding it again, to fewer bits, is as good as
+/// rounding the true value.
+#[inline]
+fn to_odd(nearest: f64, exact: Option<Ordering>) -> f64 {
+    match exact {
+        Some(Ordering::Less) if nearest.to_bits().is_multiple_of(2) => nearest.next_down(),
+        Some(Ordering::Greater) if nearest.to_bits().is_multiple_of(2) => nearest.next_up(),
+        _ => nearest,
+    }
+}
+
+#[inline]
+pub fn to_single(value: f64, rounding: Rounding) -> f32 {
+    let nearest = value as f32;
+    redirect!(nearest, value.partial_cmp(&nearest.into()), rounding)
+}
+
+/// The bits of a half-precision number.
+pub fn to_half(value: f64, rounding: Rounding) -> u16 {
+    let half: Half = Double::from_bits(value.to_bits().into()).convert_r(soft(rounding), &mut false).value;
+    half.to_bits() as u16
+}
+
+pub fn from_half(bits: u16) -> f64 {
+    let double: Double = Half::from_bits(bits.into()).convert(&mut false).value;
+    f64::from_bits(double.to_bits() as u64)
+}
+
+/// `value` as a double, and how it compares with that.
+#[inline]
+fn nearest_double(value: i128) -> (f64, Option<Ordering>) {
+    match i64::try_from(value) {
+        Ok(small) if small.unsigned_abs() >> f64::MANTISSA_DIGITS == 0 => (small as f64, Some(Ordering::Equal)),
+        _ => (value as f64, Some(value.cmp(&(value as f64 as i128)))),
+    }
+}
+
+#[inline]
+pub fn integer_to_double(value: i128, rounding: Rounding) -> f64 {
+    let (nearest, exact) = nearest_double(value);
+    redirect!(nearest, exact, rounding)
+}
+
+/// A double that rounds to single or half precision as `value` would.
+#[inline]
+pub fn integer_for_narrowing(value: i128) -> f64 {
+    let (nearest, exact) = nearest_double(value);
+    to_odd(nearest, exact)
+}
+
+#[inline]
+pub fn to_integral(value: f64, rounding: Rounding) -> f64 {
+    match rounding {
+        Rounding::Nearest => value.round_ties_even(),
+        Rounding::Down => value.floor(),
+        Rounding::Up => value.ceil(),
+        Rounding::Zero => value.trunc(),
+    }
+}
+
+/// `product + addend` in single precision, rounded once. The product of two singles is exact in a double.
+#[inline]
+pub fn single_sum(product: f64, addend: f64, rounding: Rounding) -> f32 {
+    let sum = product + addend;
+    if sum == 0.0 && rounding == Rounding::Down {
+        // Rounding down, terms that cancel give -0.
+        return -(-product - addend) as f32;
+    }
+    // Knuth's two-sum: what the addition lost.
+    let addend_part = sum - product;
+    let error = (product - (sum - addend_part)) + (addend - addend_part);
+    to_single(to_odd(sum, error.partial_cmp(&0.0)), rounding)
+}
+
+/// `a * b + c`, rounded once.
+pub fn double_fma(a: f64, b: f64, c: f64, rounding: Rounding) -> f64 {
+    let [a, b, c] = [a, b, c].map(|value| Double::from_bits(value.to_bits().into()));
+    f64::from_bits(a.mul_add_r(b, c, soft(rounding)).value.to_bits() as u64)
+}

@@ -1,0 +1,126 @@
+//! The state of one warp.
+
+use super::divergence::DivergenceStack;
+use super::lanes::{ALL_LANES, Mask, Row};
+use super::local::LocalMemory;
+use super::program::Pc;
+use crate::gpu::kepler::isa::Register;
+
+/// The rows of a register file that come before R0.
+pub(super) mod row {
+    /// Takes what is written to RZ. Only the instruction that wrote it reads it, to set the condition code.
+    pub const DISCARD: u32 = 0;
+    /// The two words of each lane's `Flags`.
+    pub const FLAGS: [u32; 2] = [1, 2];
+    pub const R0: u32 = 3;
+}
+
+/// The number of PT, which is always true.
+pub(super) const PT: usize = 7;
+/// Takes what is written to PT.
+pub(super) const DISCARDED_PREDICATE: usize = 8;
+
+/// Whether a warp can execute, and if not, why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WarpState {
+    Ready,
+    AtBarrier,
+    /// It has called `printf`, `malloc` or another function that the host supplies.
+    InService,
+    /// It is inside such a call, which waits for other grids.
+    Suspended,
+    Exited,
+}
+
+/// A call of a function that the host supplies.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ServiceCall {
+    /// The code address that names the function.
+    pub address: u32,
+    pub lanes: Mask,
+    /// The instruction that made the call.
+    pub pc: Pc,
+}
+
+/// Thirty-two threads that execute together.
+pub struct Warp {
+    pub(super) pc: Pc,
+    pub(super) active: Mask,
+    /// The lanes that have not exited.
+    pub(super) live: Mask,
+    pub(super) state: WarpState,
+    pub(super) stack: DivergenceStack,
+    pub(super) rows: Box<[Row]>,
+    /// Sixteen, so that a four-bit index needs no check.
+    pub(super) predicates: [Mask; 16],
+    pub(super) local: LocalMemory,
+    /// The outcome of its last BAR.RED.
+    pub(super) barrier_result: u32,
+    /// Its last BAR.
+    pub(super) barrier_pc: Pc,
+    pub(super) call: ServiceCall,
+    /// Its place in its block.
+    pub(super) index: usize,
+    /// Its place in its SMX.
+    pub(super) slot: u8,
+    /// What its clock reads in functional mode.
+    pub(super) cycle: u64,
+}
+
+impl Warp {
+    pub(super) fn new(index: usize, rows: usize, stack_bytes: u32) -> Self {
+        Self {
+            pc: 0,
+            active: 0,
+            live: 0,
+            state: WarpState::Exited,
+            stack: DivergenceStack::default(),
+            rows: vec![Row::ZERO; rows].into(),
+            predicates: [0; 16],
+            local: LocalMemory::new(stack_bytes),
+            barrier_result: 0,
+            barrier_pc: 0,
+            call: ServiceCall::default(),
+            index,
+            slot: 0,
+            cycle: 0,
+        }
+    }
+
+    /// Registers and local memory keep what the last block left in them, as on hardware.
+    #[inline]
+    pub(super) fn start(&mut self, entry: Pc, lanes: Mask) {
+        (self.pc, self.active, self.live, self.state) = (entry, lanes, lanes, WarpState::Ready);
+        self.predicates[PT] = ALL_LANES;
+        self.stack.clear();
+    }
+
+    /// Its next instruction.
+    #[inline]
+    pub fn pc(&self) -> Pc {
+        self.pc
+    }
+
+    #[inline]
+    pub fn state(&self) -> WarpState {
+        self.state
+    }
+
+    /// The call that it is in, when it is `InService` or `Suspended`.
+    pub fn service_call(&self) -> ServiceCall {
+        self.call
+    }
+
+    /// A register in all lanes. One that the program never names is zero.
+    pub fn register(&self, register: Register) -> Row {
+        let row = self.rows.get(row::R0 as usize + usize::from(register.0));
+        row.filter(|_| register != Register::ZERO).copied().unwrap_or_default()
+    }
+
+    /// Sets one lane of a register, if the program ever names it.
+    pub fn set_register(&mut self, register: Register, lane: usize, value: u32) {
+        if let Some(row) = self.rows.get_mut(row::R0 as usize + usize::from(register.0)) {
+            row[lane] = value;
+        }
+    }
+}

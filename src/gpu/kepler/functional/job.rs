@@ -1,0 +1,247 @@
+//! The blocks of one launch, as the functional engine runs them.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::clock::{Frequency, SimTime};
+use crate::gpu::kepler::engine::{Executed, Finished, Surroundings, Work};
+use crate::gpu::kepler::exec::{Access, Block, Grid, KernelFault, Placement, Round, Tally, WarpState};
+use crate::gpu::kepler::launch::LaunchId;
+use crate::gpu::kepler::services::Services;
+use crate::observe::{BlockEvent, Event, InstructionCounts, Kind, Series};
+
+/// The instructions after which a warp gives way to the next of its block.
+const WARP_TURN: u64 = 2048;
+/// The instructions after which a block gives way to another.
+const BLOCK_TURN: u64 = 1 << 16;
+/// The slots that the warps of the blocks on one SMX take, in order.
+const WARP_SLOTS: [u8; 64] = {
+    let mut slots = [0; 64];
+    let mut slot = 0;
+    while slot < slots.len() {
+        slots[slot] = slot as u8;
+        slot += 1;
+    }
+    slots
+};
+
+/// A block that has started, and the seat that it has on the card.
+struct Resident {
+    block: Box<Block>,
+    seat: u32,
+}
+
+pub struct Job {
+    grid: Arc<Grid>,
+    /// The numbers of the blocks that have not started.
+    unstarted: Range<u64>,
+    /// The front one runs.
+    running: VecDeque<Resident>,
+    /// Blocks that wait for other grids. They have no seat.
+    parked: Vec<Box<Block>>,
+    /// Blocks that have stopped waiting, and need a seat again.
+    returning: VecDeque<Box<Block>>,
+    /// A block that has ended, for the next to use.
+    spare: Option<Box<Block>>,
+    free_seats: VecDeque<u32>,
+    /// The blocks that the card would run at once.
+    seats: u32,
+    smx_count: u32,
+    /// What the front block has executed in its turn, once that has begun.
+    turn: Option<u64>,
+    tally: Tally,
+    start: SimTime,
+    /// The estimate of how far the launch has come.
+    cycle: f64,
+    /// The latest clock of any warp that has ended.
+    last_exit: u64,
+    fault: Option<Box<KernelFault>>,
+}
+
+impl Job {
+    pub fn new(Work { grid, blocks, start }: Work, cycle: u64, smx_count: u32, blocks_per_smx: u32) -> Self {
+        let seats = u64::from(smx_count * blocks_per_smx).min(blocks.end - blocks.start) as u32;
+        Self {
+            tally: Tally::new(grid.program()),
+            grid,
+            unstarted: blocks,
+            running: VecDeque::new(),
+            parked: Vec::new(),
+            returning: VecDeque::new(),
+            spare: None,
+            free_seats: (0..seats).collect(),
+            seats,
+            smx_count,
+            turn: None,
+            start,
+            cycle: cycle as f64,
+            last_exit: 0,
+            fault: None,
+        }
+    }
+
+    pub fn id(&self) -> LaunchId {
+        self.grid.id
+    }
+
+    pub fn executed(&self) -> Executed {
+        self.tally.executed
+    }
+
+    /// The warps that the card would be running.
+    pub fn resident_warps(&self) -> u64 {
+        self.runnable_blocks().min(self.seats.into()) * u64::from(self.grid.launch.block_warps())
+    }
+
+    fn runnable_blocks(&self) -> u64 {
+        (self.running.len() + self.returning.len()) as u64 + (self.unstarted.end - self.unstarted.start)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.fault.is_some() || self.runnable_blocks() == 0 && self.parked.is_empty()
+    }
+
+    /// The cycle in which it next has something to do, unless it only waits for other grids.
+    pub fn due(&self) -> Option<u64> {
+        match self.has_ended() {
+            true => Some((self.cycle as u64).max(self.last_exit)),
+            false => (self.runnable_blocks() != 0).then_some(self.cycle as u64),
+        }
+    }
+
+    /// Lets the warps go on whose grids have finished by `cycle`.
+    pub fn wake(&mut self, services: &mut Services, cycle: u64) {
+        if !services.has_suspended_warps() {
+            return;
+        }
+        if self.due().is_none() {
+            self.cycle = self.cycle.max(cycle as f64);
+        }
+        for resident in &mut self.running {
+            services.resume(&self.grid, &mut resident.block);
+        }
+        self.returning.extend(self.parked.extract_if(.., |block| services.resume(&self.grid, block)));
+    }
+
+    /// Runs until the estimate has passed `horizon`, or for about `budget` instructions, and tells how many it ran.
+    pub fn run(&mut self, horizon: u64, budget: u64, pace: u64, access: &mut Access, around: &mut Surroundings) -> u64 {
+        let cycles_each = pace as f64 / self.resident_warps() as f64;
+        let budget = budget.min(((horizon as f64 - self.cycle) / cycles_each) as u64).max(1);
+        let mut executed = 0;
+        while executed < budget && self.runnable_blocks() != 0 && !around.services.needs_device() {
+            let before = self.tally.executed.warp_instructions;
+            self.fault = self.run_block(budget - executed, pace, access, around).err();
+            let more = self.tally.executed.warp_instructions - before;
+            executed += more;
+            self.cycle += more as f64 * cycles_each;
+            if self.fault.is_some() {
+                break;
+            }
+        }
+        executed
+    }
+
+    /// Runs the block whose turn it is, for about `budget` instructions at most.
+    fn run_block(
+        &mut self,
+        budget: u64,
+        pace: u64,
+        access: &mut Access,
+        around: &mut Surroundings,
+    ) -> Result<(), Box<KernelFault>> {
+        if self.turn.is_none() {
+            self.admit(around);
+        }
+        let (grid, first) = (&*self.grid, self.tally.executed.warp_instructions);
+        let Some(Resident { block, .. }) = self.running.front_mut() else { return Ok(()) };
+        let (space, tally, used) = (&mut around.spaces[grid.launch.space], &mut self.tally, self.turn.unwrap_or(0));
+        let (turn, last) = (WARP_TURN.min(budget), first + budget.min(BLOCK_TURN - used));
+        let mut round = Round { grid, space, tally, access, turn, pace, polled: false, called_host: false };
+        let watched = around.observers.wants(Kind::Gpu) || around.observers.wants(Kind::Block);
+        let mut is_parked = false;
+        while !(block.is_done() || round.polled || is_parked) && round.tally.executed.warp_instructions < last {
+            let before = round.tally.executed.warp_instructions;
+            if watched {
+                block.step_round(&mut round, around.observers)?;
+            } else {
+                block.run_round(&mut round)?;
+            }
+            if round.called_host {
+                let now = grid.clock().time_of(self.cycle as u64);
+                for warp in 0..block.warps().len() {
+                    if block.warps()[warp].state() == WarpState::InService {
+                        around.services.call(grid, block, warp, round.space, now)?;
+                    }
+                }
+                break;
+            }
+            is_parked = round.tally.executed.warp_instructions == before;
+        }
+        let (used, polled) = (used + round.tally.executed.warp_instructions - first, round.polled);
+        self.turn = None;
+        if block.is_done() {
+            self.last_exit = self.last_exit.max(block.latest_clock());
+            around.services.block_ended(grid, block);
+            around.observers.emit_with(Kind::Block, || Event::BlockEnd(block_event(grid, block)));
+            self.spare = self.vacate();
+        } else if is_parked {
+            let block = self.vacate();
+            self.parked.extend(block);
+        } else if polled || used >= BLOCK_TURN {
+            self.running.rotate_left(1);
+        } else {
+            self.turn = Some(used);
+        }
+        Ok(())
+    }
+
+    /// Gives a free seat to a block that wants one, which then runs first.
+    fn admit(&mut self, around: &mut Surroundings) {
+        let Some(&seat) = self.free_seats.front() else { return };
+        let first_slot = (seat / self.smx_count * self.grid.launch.block_warps()) as usize % WARP_SLOTS.len();
+        let placement = Placement { smx: seat % self.smx_count, warp_slots: &WARP_SLOTS[first_slot..] };
+        let mut block = if let Some(mut block) = self.returning.pop_front() {
+            block.place(placement);
+            block
+        } else if let Some(number) = self.unstarted.next() {
+            let mut block = self.spare.take().unwrap_or_else(|| Box::new(Block::new(&self.grid)));
+            block.start(&self.grid, number, placement);
+            around.observers.emit_with(Kind::Block, || Event::BlockStart(block_event(&self.grid, &block)));
+            block
+        } else {
+            return;
+        };
+        block.set_clocks(self.cycle as u64);
+        self.free_seats.pop_front();
+        self.running.push_front(Resident { block, seat });
+    }
+
+    /// Takes the front block out of its seat.
+    fn vacate(&mut self) -> Option<Box<Block>> {
+        let Resident { block, seat } = self.running.pop_front()?;
+        self.free_seats.push_back(seat);
+        Some(block)
+    }
+
+    pub fn finish(self, clock: Frequency, profiling: bool) -> Finished {
+        let program = self.grid.program();
+        let ran = self.tally.counts().enumerate().filter(|&(_, executed)| executed != 0);
+        let counts =
+            ran.map(|(pc, executed)| InstructionCounts { pc: program.offset(pc), executed, ..Default::default() });
+        Finished {
+            id: self.grid.id,
+            start: self.start,
+            end: clock.time_of((self.cycle as u64).max(self.last_exit)),
+            executed: self.tally.executed,
+            counters: None,
+            instructions: if profiling { counts.collect() } else { Vec::new() },
+            progress: Series::default(),
+            fault: self.fault,
+        }
+    }
+}
+
+fn block_event(grid: &Grid, block: &Block) -> BlockEvent {
+    BlockEvent { launch: grid.id.0, block: block.number(), smx: None, cycle: None }
+}

@@ -1,0 +1,157 @@
+//! What the host hands to the GPU, and what it gets back.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::exec::{KernelFault, WARP_SIZE};
+use super::module::Kernel;
+use super::texture::Bindings;
+use crate::clock::SimTime;
+use crate::mem::SpaceId;
+
+/// A size or a position in three dimensions; x varies fastest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Dim3 {
+    pub x: u32,
+    pub y: u32,
+    pub z: u32,
+}
+
+impl Dim3 {
+    /// The number of points inside this size.
+    pub fn volume(self) -> u64 {
+        (u64::from(self.x) * u64::from(self.y)).saturating_mul(self.z.into())
+    }
+
+    /// The position of the point numbered `index` inside this size, which must not be empty.
+    pub fn position(self, index: u64) -> Self {
+        let (x, y) = (u64::from(self.x), u64::from(self.y));
+        Self { x: (index % x) as u32, y: (index / x % y) as u32, z: (index / x / y) as u32 }
+    }
+}
+
+impl From<[u32; 3]> for Dim3 {
+    fn from([x, y, z]: [u32; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl From<Dim3> for [u32; 3] {
+    fn from(Dim3 { x, y, z }: Dim3) -> Self {
+        [x, y, z]
+    }
+}
+
+impl fmt::Display for Dim3 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({}, {}, {})", self.x, self.y, self.z)
+    }
+}
+
+/// The number of a launch: they count from 0, in the order in which the GPU received them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LaunchId(pub u64);
+
+/// How a kernel would like an SMX's memory split between shared memory and the L1 cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CachePreference {
+    #[default]
+    None,
+    Shared,
+    L1,
+    Equal,
+}
+
+/// The width of a shared-memory bank.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BankWidth {
+    #[default]
+    FourBytes,
+    EightBytes,
+}
+
+/// The limits of `cudaDeviceSetLimit`, as they stood at a launch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceLimits {
+    /// The stack of each thread. A kernel that is known to need more gets more.
+    pub stack_bytes: u32,
+    /// Mapped device memory for `malloc`; it may be empty unless `Module::uses_heap`.
+    pub heap: Range<u64>,
+    /// The buffer for `printf`. When it overflows, the oldest output is lost.
+    pub printf_bytes: u64,
+    /// The deepest grid that may wait for its children.
+    pub sync_depth: u32,
+    /// The device-side launches that may be waiting to start.
+    pub pending_launches: u32,
+}
+
+impl Default for DeviceLimits {
+    fn default() -> Self {
+        Self { stack_bytes: 1024, heap: 0..0, printf_bytes: 1 << 20, sync_depth: 2, pending_launches: 2048 }
+    }
+}
+
+/// One run of a kernel. Whoever makes it has checked that a block fits on an SMX and that no size is zero.
+#[derive(Clone)]
+pub struct Launch {
+    pub kernel: Kernel,
+    pub grid: Dim3,
+    pub block: Dim3,
+    /// The arguments, laid out by the kernel's parameter table.
+    pub parameters: Vec<u8>,
+    /// Shared memory for each block, beyond what the kernel declares.
+    pub dynamic_shared_bytes: u32,
+    pub space: SpaceId,
+    /// The card's memory. An address outside it that the GPU may touch is on the host.
+    pub device_memory: Range<u64>,
+    /// As in CUDA, a lower number goes first.
+    pub priority: i32,
+    pub cache_preference: CachePreference,
+    pub bank_width: BankWidth,
+    pub limits: DeviceLimits,
+    /// The textures and surfaces as they were bound when the launch was made.
+    pub textures: Arc<Bindings>,
+    /// The number of the stream, for statistics and traces.
+    pub stream: u64,
+    /// Whether it was made between the profiler's start and stop calls.
+    pub profiled: bool,
+    /// The grid that launched this one.
+    pub parent: Option<LaunchId>,
+}
+
+impl Launch {
+    /// The threads in a block.
+    pub fn block_threads(&self) -> u32 {
+        self.block.volume() as u32
+    }
+
+    /// The warps in a block.
+    pub fn block_warps(&self) -> u32 {
+        self.block_threads().div_ceil(WARP_SIZE as u32)
+    }
+
+    /// The shared memory of a block, static and dynamic.
+    pub fn shared_bytes(&self) -> u32 {
+        self.kernel.shared_bytes().saturating_add(self.dynamic_shared_bytes)
+    }
+}
+
+/// A launch of the host's that has ended, with all its children.
+#[derive(Debug)]
+pub struct Completed {
+    pub id: LaunchId,
+    /// Why it ended early. The other launches of its address space should then be aborted.
+    pub fault: Option<Arc<KernelFault>>,
+    /// What it gave to `printf`, for the guest's standard output.
+    pub output: Vec<u8>,
+    /// The messages of failed assertions, for the guest's standard error.
+    pub errors: Vec<u8>,
+    /// When it ended.
+    pub time: SimTime,
+}
+
+/// How events name an address space.
+pub fn space_number(_: SpaceId) -> u32 {
+    0
+}

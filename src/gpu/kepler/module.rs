@@ -1,0 +1,98 @@
+//! A loaded module, and handles on its kernels. A kernel costs nothing until it is first launched.
+
+use std::sync::{Arc, OnceLock};
+
+use super::cubin::{self, ModuleImage};
+use super::exec::{Program, Simd};
+use super::launch::LaunchId;
+use crate::observe::Listing;
+
+/// What is worked out about a kernel when it is first needed.
+#[derive(Default)]
+struct Prepared {
+    name: OnceLock<String>,
+    program: OnceLock<Arc<Program>>,
+    listing: OnceLock<Arc<Listing>>,
+}
+
+/// A linked module whose data the driver has put in device memory.
+pub struct Module {
+    image: ModuleImage,
+    kernels: Vec<Prepared>,
+}
+
+impl Module {
+    pub fn new(image: ModuleImage) -> Arc<Self> {
+        Arc::new(Self { kernels: image.kernels.iter().map(|_| Prepared::default()).collect(), image })
+    }
+
+    pub fn image(&self) -> &ModuleImage {
+        &self.image
+    }
+
+    /// Whether its launches need `DeviceLimits::heap`.
+    pub fn uses_heap(&self) -> bool {
+        self.image.services.iter().any(|name| name == "malloc")
+    }
+}
+
+/// One kernel of a module.
+#[derive(Clone)]
+pub struct Kernel {
+    module: Arc<Module>,
+    index: usize,
+}
+
+impl Kernel {
+    /// The kernel at `index` in the image's list.
+    pub fn new(module: &Arc<Module>, index: usize) -> Self {
+        Self { module: Arc::clone(module), index }
+    }
+
+    pub fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    /// What the cubin says of it.
+    pub fn info(&self) -> &cubin::Kernel {
+        &self.module.image.kernels[self.index]
+    }
+
+    /// Its demangled name.
+    pub fn name(&self) -> &str {
+        self.prepared().name.get_or_init(|| demangle(&self.info().name))
+    }
+
+    /// The registers of a thread.
+    pub fn registers(&self) -> u32 {
+        self.info().registers
+    }
+
+    /// The static shared memory of a block.
+    pub fn shared_bytes(&self) -> u32 {
+        self.info().shared_bytes
+    }
+
+    /// Its decoded code, which takes its id from the first launch that asks.
+    pub(super) fn program(&self, launch: LaunchId, simd: Simd) -> Arc<Program> {
+        let decode = || Arc::new(Program::new(launch.0, &self.module.image, self.info().entry, simd));
+        Arc::clone(self.prepared().program.get_or_init(decode))
+    }
+
+    /// The text of `program`, which must be its own, for observers.
+    pub(super) fn listing(&self, program: &Program) -> Arc<Listing> {
+        Arc::clone(self.prepared().listing.get_or_init(|| Arc::new(program.listing(self))))
+    }
+
+    fn prepared(&self) -> &Prepared {
+        &self.module.kernels[self.index]
+    }
+}
+
+/// The C++ name behind a symbol, or the symbol itself if it is not mangled.
+pub fn demangle(symbol: &str) -> String {
+    // A kernel's own copy of a function is called `$kernel$function`.
+    let symbol = symbol.strip_prefix('$').and_then(|rest| rest.split('$').nth(1)).unwrap_or(symbol);
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())
+}

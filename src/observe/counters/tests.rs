@@ -1,1 +1,155 @@
 //! Holds each metric to a value worked out by hand, and the documentation to the definitions.
+
+use std::fmt::Write;
+
+use super::metrics::GROUPS;
+use super::*;
+
+/// A launch of 1000 cycles and one microsecond on two SMXs, in round numbers.
+fn launch() -> Counters {
+    let hits = |hits, misses| Hits { hits, misses };
+    let traffic = |requests, transactions, requested_bytes, moved_bytes| Traffic {
+        requests,
+        transactions,
+        requested_bytes,
+        moved_bytes,
+    };
+    Counters {
+        timed: true,
+        peaks: Peaks {
+            smxs: 2,
+            schedulers: 4,
+            warps: 64,
+            unit_ticks: [10; Unit::COUNT],
+            l2_bytes_per_second: 100e9,
+            dram_bytes_per_second: 20e9,
+        },
+        cycles: 1000,
+        seconds: 1e-6,
+        block_warps: 4,
+        block_limits: BlockLimits { warps: 16, blocks: 15, registers: Some(12), shared: Some(14) },
+        warps: 20,
+        active_cycles: 1600,
+        warp_cycles: 25_600,
+        issue_cycles: 1600,
+        stalls: [240, 480, 12_000, 720, 960, 1200, 1440, 4800, 2160],
+        instructions: 2000,
+        thread_instructions: 48_000,
+        lane_histogram: [10, 20, 30, 40, 50, 60, 70, 1720],
+        mix: [0, 0, 0, 0, 0, 0, 0, 0, 0, 1500, 0, 200, 300, 0, 0, 0],
+        thread_mix: [100, 200, 400, 800, 1600, 10, 20, 40, 80, 18_750, 1000, 2000, 3000, 300, 700, 3000],
+        branches: 80,
+        divergent_branches: 20,
+        replays: 400,
+        shared_conflicts: 62,
+        register_conflicts: 7,
+        unit_ticks: [4000, 0, 13_000, 1000, 8800, 15_000, 0],
+        traffic: [
+            traffic(10, 40, 1280, 5120),
+            traffic(20, 30, 2560, 3200),
+            traffic(2, 64, 256, 64),
+            traffic(4, 66, 512, 16_896),
+            traffic(7, 14, 1536, 3584),
+            traffic(3, 6, 768, 768),
+            traffic(5, 15, 640, 1920),
+            traffic(2, 16, 256, 512),
+            traffic(1, 9, 128, 288),
+        ],
+        lookups: [hits(30, 10), hits(9, 1), hits(2, 8), hits(3, 7), hits(19, 1), hits(49, 1)],
+        l1_global_bytes: 7000,
+        l1_local_bytes: 1000,
+        memory: MemoryCounters {
+            l2_l1_reads: hits(240, 160),
+            l2_texture_reads: hits(8, 72),
+            l2_other_reads: hits(0, 20),
+            l2_writes: 250,
+            l2_atomics: 2,
+            dram_reads: 252,
+            dram_writes: 100,
+            ecc_transactions: 44,
+            dram_rows: hits(70, 30),
+            tlb: hits(99, 1),
+            host_reads: 5,
+            host_writes: 6,
+        },
+    }
+}
+
+const BY_HAND: &str = "
+    inst_executed 2000  warps_launched 20  inst_per_warp 100  warp_execution_efficiency 75
+    active_cycles 1600  sm_efficiency 80  inst_issued 2400  ipc 1.25  issued_ipc 1.5  issue_slots 2000
+    issue_slot_utilization 31.25  dual_issue_rate 40  achieved_occupancy 0.25  theoretical_occupancy 0.75
+    occupancy_limit_warps 16  occupancy_limit_blocks 15  occupancy_limit_registers 12  occupancy_limit_shared 14
+    eligible_warps_per_cycle 4  inst_replay_overhead 0.2  register_bank_conflicts 7
+    warp_cycles 25600  issue_cycles 1600  stall_cycles 24000  stall_inst_fetch 1  stall_exec_dependency 2
+    stall_memory_dependency 50  stall_sync 3  stall_pipe_busy 4  stall_memory_throttle 5  stall_texture 6
+    stall_not_selected 20  stall_other 9
+    branch 80  divergent_branch 20  branch_efficiency 75  warp_nonpred_execution_efficiency 50
+    active_lanes_1_4 10  active_lanes_5_8 20  active_lanes_9_12 30  active_lanes_13_16 40  active_lanes_17_20 50
+    active_lanes_21_24 60  active_lanes_25_28 70  active_lanes_29_32 1720
+    inst_fp_32 3100  inst_fp_64 150  inst_integer 18750  inst_bit_convert 1000  inst_control 2000
+    inst_compute_ld_st 3300  inst_inter_thread_communication 700  inst_misc 3000
+    ldst_executed 300  ldst_issued 700  cf_executed 200  cf_issued 200
+    flop_count_sp 1100  flop_count_sp_add 100  flop_count_sp_mul 200  flop_count_sp_fma 400  flop_count_sp_special 800
+    flop_count_dp 110  flop_count_dp_add 10  flop_count_dp_mul 20  flop_count_dp_fma 40
+    alu_fu_utilization 9  single_precision_fu_utilization 3  double_precision_fu_utilization 6
+    special_fu_utilization 1  ldst_fu_utilization 10  tex_fu_utilization 0  l2_utilization 3  dram_utilization 7
+    gld_requests 10  gst_requests 20  gld_transactions 40  gst_transactions 30  gld_transactions_per_request 4
+    gst_transactions_per_request 1.5  gld_requested_throughput 1.28e9  gst_requested_throughput 2.56e9
+    gld_throughput 5.12e9  gst_throughput 3.2e9  gld_efficiency 25  gst_efficiency 80
+    nc_gld_transactions 16  nc_gld_efficiency 50  atomic_transactions 64  atomic_transactions_per_request 32
+    global_replay_overhead 0.051  global_cache_replay_overhead 0.005
+    shared_load_transactions 66  shared_store_transactions 14  shared_load_transactions_per_request 16.5
+    shared_store_transactions_per_request 2  shared_bank_conflicts 62  shared_replay_overhead 0.031
+    shared_efficiency 10  local_load_transactions 6  local_store_transactions 15
+    local_load_transactions_per_request 2  local_store_transactions_per_request 3  local_memory_overhead 12.5
+    l1_cache_global_hit_rate 75  l1_cache_local_hit_rate 90  tex_cache_transactions 9  tex_cache_hit_rate 30
+    nc_cache_global_hit_rate 20  constant_cache_hit_rate 95  instruction_cache_hit_rate 98
+    l2_read_transactions 500  l2_write_transactions 250  l2_atomic_transactions 2  l2_read_throughput 16e9
+    l2_write_throughput 8e9  l2_l1_read_transactions 400  l2_l1_read_hit_rate 60  l2_tex_read_transactions 80
+    l2_tex_read_hit_rate 10  tlb_hit_rate 99
+    dram_read_transactions 252  dram_write_transactions 100  dram_read_throughput 8.064e9  dram_write_throughput 3.2e9
+    dram_row_hit_rate 70  ecc_transactions 44  sysmem_read_transactions 5  sysmem_write_transactions 6";
+
+#[test]
+fn every_metric_has_the_value_worked_out_by_hand() {
+    let words: Vec<_> = BY_HAND.split_whitespace().collect();
+    let metrics: Vec<_> = launch().metrics().collect();
+    assert_eq!(metrics.len(), GROUPS.iter().map(|group| group.metrics.len()).sum());
+    assert_eq!(metrics.len(), words.len() / 2, "each metric needs a value in BY_HAND");
+    for ((name, value), expected) in metrics.into_iter().zip(words.chunks(2)) {
+        assert_eq!(name, expected[0]);
+        assert!((value - expected[1].parse::<f64>().unwrap()).abs() <= 1e-9 * value, "{name} is {value}");
+    }
+}
+
+#[test]
+fn what_was_not_measured_is_left_out() {
+    let untimed: Vec<_> = Counters::untimed(2, 10, 160).metrics().collect();
+    let expected =
+        [("inst_executed", 10.0), ("warps_launched", 2.0), ("inst_per_warp", 5.0), ("warp_execution_efficiency", 50.0)];
+    assert_eq!(untimed, expected);
+
+    let uncached = Counters { lookups: Default::default(), ..launch() };
+    assert!(uncached.metrics().all(|(name, _)| name != "tex_cache_hit_rate"));
+}
+
+#[test]
+fn the_generated_tables_in_the_documentation_are_current() {
+    const MARK: &str =
+        "<!-- The rest is generated from src/observe/counters/metrics.rs by `M2S_BLESS=1 cargo test generated`. -->\n";
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/metrics.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let mut current = page.split_once(MARK).unwrap().0.to_owned() + MARK;
+    for group in GROUPS {
+        write!(current, "\n## {}\n\n| metric | unit | meaning |\n| --- | --- | --- |\n", group.title).unwrap();
+        for metric in group.metrics {
+            writeln!(current, "| `{}` | {} | {} |", metric.name, metric.unit, metric.meaning).unwrap();
+        }
+    }
+    if std::env::var_os("M2S_BLESS").is_some() {
+        std::fs::write(path, current).unwrap();
+    } else {
+        assert!(page == current, "docs/metrics.md is out of date; run `M2S_BLESS=1 cargo test generated`");
+    }
+}

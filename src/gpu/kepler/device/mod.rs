@@ -15,6 +15,7 @@ use super::functional::FunctionalEngine;
 use super::launch::{Completed, Launch, LaunchId};
 use super::policy::{Policies, UnknownPolicy};
 use super::services::Services;
+use super::timing::TimingEngine;
 use crate::clock::SimTime;
 use crate::config::Config;
 use crate::mem::{SpaceId, Spaces};
@@ -106,8 +107,7 @@ impl Gpu {
     pub fn new(config: &Config, settings: Settings, policies: &Policies) -> Result<Self, SetupError> {
         let mut units = vec![Unit::new(Mode::Functional, FunctionalEngine::new(config))];
         if settings.mode == Mode::Timing {
-            let _ = policies;
-            units.push(Unit::new(Mode::Timing, FunctionalEngine::new(config)));
+            units.push(Unit::new(Mode::Timing, TimingEngine::new(config, policies, settings.threads)?));
         }
         Ok(Self {
             settings,

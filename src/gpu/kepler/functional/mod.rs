@@ -11,6 +11,7 @@ use job::Job;
 use super::engine::{Engine, Executed, Finished, Surroundings, Work};
 use super::exec::Access;
 use super::launch::LaunchId;
+use super::timing::occupancy::{BlockNeeds, Occupancy};
 use crate::clock::{Frequency, SimTime};
 use crate::config::Config;
 use crate::observe::Kind;
@@ -62,8 +63,7 @@ impl FunctionalEngine {
 
 impl Engine for FunctionalEngine {
     fn submit(&mut self, work: Work) {
-        let smx = &self.config.smx;
-        let blocks_per_smx = smx.max_blocks.min(smx.max_warps / work.grid.launch.block_warps()).max(1);
+        let blocks_per_smx = Occupancy::new(&self.config, BlockNeeds::of(&work.grid.launch)).blocks().max(1);
         let start = self.estimate.clock.first_tick_from(work.start) + u64::from(self.config.dispatch.kernel_latency);
         self.jobs.push(Job::new(work, start, self.config.gpu.sm_count, blocks_per_smx));
     }

@@ -1,3 +1,34 @@
-//! The cycle-level model.
+//! The cycle-level model: when each instruction issues and completes. What it computes is `exec`'s business.
+//!
+//! Time advances in quanta, a few dozen cycles long. During one, each SMX runs on its own, and the memory system
+//! works through the requests of the quantum before. They share nothing that changes, so any number of host threads
+//! gives the same result. Between quanta one thread performs the global stores, passes requests and replies on, and
+//! places blocks.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `engine`, `chip` | the loop over quanta, and what it drives |
+//! | `front_end`, `job`, `reports` | launches, from submission to end |
+//! | `dispatch`, `occupancy` | which block runs where |
+//! | `issue_table` | each instruction's unit, latency, operands and control word |
+//! | `smx` | schedulers, scoreboard, units and first-level caches |
+//! | `link`, `memory` | the crossbar and all that lies behind it |
+//! | `tally` | counts by instruction, summed when a launch ends |
+//! | `crew` | host threads |
 
+mod chip;
+mod crew;
+mod dispatch;
+mod engine;
+mod front_end;
+mod issue_table;
+mod job;
+mod link;
 pub mod memory;
+pub mod occupancy;
+mod reports;
+mod smx;
+mod tally;
+mod units;
+
+pub use engine::TimingEngine;

@@ -1,0 +1,137 @@
+//! The block scheduler's ledger: what each SMX has free, and which one takes the next block.
+
+use super::chip::{LaunchSlot, Running};
+use super::occupancy::Occupancy;
+use crate::config::Config;
+use crate::gpu::kepler::policy::{BlockOffer, BlockScheduler, Policies, SmxLoad, UnknownPolicy, WarpSet};
+
+/// Names a resident block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seat {
+    pub smx: usize,
+    /// Its slot in that SMX.
+    pub block: u8,
+}
+
+/// Where and when a block starts.
+pub struct Booking {
+    pub seat: Seat,
+    pub warps: WarpSet,
+    pub cycle: u64,
+}
+
+/// The resources of one SMX.
+#[derive(Clone)]
+struct Account {
+    free_warps: WarpSet,
+    free_registers: u32,
+    shared_in_use: u32,
+    /// The split between shared memory and the L1, which changes only while the SMX is empty.
+    shared_split: u32,
+    /// For each block slot in use, its launch and its warps.
+    seats: Vec<Option<(LaunchSlot, WarpSet)>>,
+    /// The blocks of each launch slot, and of all.
+    launch_blocks: Vec<u32>,
+    blocks: u32,
+    /// When it can start another warp.
+    next_start: u64,
+}
+
+impl Account {
+    fn has_room(&self, launch: &Running) -> bool {
+        let needs = &launch.occupancy;
+        (self.blocks as usize) < self.seats.len()
+            && self.launch_blocks[launch.slot.index()] < needs.blocks()
+            && self.free_warps.len() >= needs.warps as usize
+            && self.free_registers >= needs.registers
+            && self.shared_in_use + needs.shared_bytes <= needs.shared_split
+            && (self.blocks == 0 || self.shared_split == needs.shared_split)
+    }
+}
+
+pub struct Dispatcher {
+    policy: Box<dyn BlockScheduler>,
+    accounts: Vec<Account>,
+    loads: Vec<SmxLoad>,
+    block_latency: u64,
+    warp_interval: u64,
+}
+
+impl Dispatcher {
+    pub fn new(config: &Config, policies: &Policies) -> Result<Self, UnknownPolicy> {
+        let make_policy =
+            policies.block_schedulers.find("dispatch.block_scheduler", &config.dispatch.block_scheduler)?;
+        let account = Account {
+            free_warps: (0..config.smx.max_warps as usize).collect(),
+            free_registers: config.smx.registers,
+            shared_in_use: 0,
+            shared_split: 0,
+            seats: vec![None; config.smx.max_blocks as usize],
+            launch_blocks: vec![0; config.dispatch.max_grids as usize],
+            blocks: 0,
+            next_start: 0,
+        };
+        Ok(Self {
+            policy: make_policy(config),
+            accounts: vec![account; config.gpu.sm_count as usize],
+            loads: vec![SmxLoad::default(); config.gpu.sm_count as usize],
+            block_latency: config.dispatch.block_latency.into(),
+            warp_interval: config.dispatch.warp_interval.into(),
+        })
+    }
+
+    /// Finds a place at `cycle` for the block of `launch` with this number, if there is one.
+    pub fn book(&mut self, launch: &Running, number: u64, cycle: u64) -> Option<Booking> {
+        let smx = self.choose(launch, number)?;
+        let (account, needs) = (&mut self.accounts[smx], &launch.occupancy);
+        let block = account.seats.iter().position(Option::is_none)?;
+        let warps: WarpSet = account.free_warps.iter().take(needs.warps as usize).collect();
+        account.seats[block] = Some((launch.slot, warps));
+        account.free_warps = account.free_warps - warps;
+        account.free_registers -= needs.registers;
+        account.shared_in_use += needs.shared_bytes;
+        account.shared_split = needs.shared_split;
+        account.launch_blocks[launch.slot.index()] += 1;
+        account.blocks += 1;
+        self.loads[smx].blocks += 1;
+        self.loads[smx].warps += needs.warps;
+
+        let cycle = account.next_start.max(cycle + self.block_latency);
+        account.next_start = cycle + u64::from(needs.warps) * self.warp_interval;
+        Some(Booking { seat: Seat { smx, block: block as u8 }, warps, cycle })
+    }
+
+    fn choose(&mut self, launch: &Running, block: u64) -> Option<usize> {
+        let mut has_room = false;
+        for (load, account) in self.loads.iter_mut().zip(&self.accounts) {
+            load.has_room = account.has_room(launch);
+            has_room |= load.has_room;
+        }
+        let offer = BlockOffer { launch: launch.grid.id.0, block, smxs: &self.loads };
+        let choice = has_room.then(|| self.policy.place(&offer))?;
+        let valid = choice.filter(|&smx| self.loads.get(smx).is_some_and(|load| load.has_room));
+        valid.or_else(|| self.loads.iter().all(|load| load.blocks == 0).then_some(0))
+    }
+
+    /// Frees what the block in `seat` held.
+    pub fn release(&mut self, seat: Seat, held: &Occupancy) {
+        let account = &mut self.accounts[seat.smx];
+        let Some((launch, warps)) = account.seats[usize::from(seat.block)].take() else { return };
+        account.free_warps = account.free_warps | warps;
+        account.free_registers += held.registers;
+        account.shared_in_use -= held.shared_bytes;
+        account.launch_blocks[launch.index()] -= 1;
+        account.blocks -= 1;
+        self.loads[seat.smx].blocks -= 1;
+        self.loads[seat.smx].warps -= held.warps;
+    }
+
+    /// The seats of a launch's blocks.
+    pub fn seats_of(&self, launch: LaunchSlot) -> Vec<Seat> {
+        let seats = self.accounts.iter().enumerate().flat_map(|(smx, account)| {
+            let taken = (0..).zip(&account.seats).filter(move |(_, seat)| seat.is_some_and(|(slot, _)| slot == launch));
+            taken.map(move |(block, _)| Seat { smx, block })
+        });
+        seats.collect()
+    }
+}

@@ -1,0 +1,176 @@
+//! What the schedulers need to know of each instruction, worked out once for a kernel.
+
+use super::smx::Ticks;
+use super::units::{Class, Cost, classify};
+use crate::config::Config;
+use crate::gpu::kepler::exec::Program;
+use crate::gpu::kepler::isa::{Control, Instruction, Opcode, Operand, Register, Resource, Scope, Value};
+use crate::observe::counters::Mix;
+
+/// An entry of a warp's scoreboard: a register, a predicate or the condition code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot(pub u16);
+
+impl Slot {
+    /// Pads lists of slots to wait for. Nothing writes it, so it is always ready.
+    const READY: Self = Self(0);
+    /// Pads lists of slots to write. Nothing waits for it.
+    const UNUSED: Self = Self(1);
+    const CONDITION_CODE: Self = Self(2);
+    const FIRST_PREDICATE: u16 = 3;
+    const FIRST_REGISTER: u16 = Self::FIRST_PREDICATE + 8;
+    pub const COUNT: usize = Self::FIRST_REGISTER as usize + 256;
+
+    fn of(resource: Resource) -> Self {
+        match resource {
+            Resource::Register(Register(number)) => Self(Self::FIRST_REGISTER + u16::from(number)),
+            Resource::Predicate(index) => Self(Self::FIRST_PREDICATE + u16::from(index)),
+            Resource::ConditionCode => Self::CONDITION_CODE,
+        }
+    }
+}
+
+/// A list of slots. The first `N` are padded, so that nearly every instruction is handled without a branch.
+#[derive(Clone, Debug)]
+pub struct Slots<const N: usize> {
+    first: [Slot; N],
+    rest: Box<[Slot]>,
+}
+
+impl<const N: usize> Slots<N> {
+    fn new(resources: impl Iterator<Item = Resource>, padding: Slot) -> Self {
+        let mut slots: Vec<_> = resources.map(Slot::of).collect();
+        slots.sort_unstable();
+        slots.dedup();
+        let mut slots = slots.into_iter().fuse();
+        Self { first: std::array::from_fn(|_| slots.next().unwrap_or(padding)), rest: slots.collect() }
+    }
+
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(usize)) {
+        self.first.iter().for_each(|slot| visit(slot.0.into()));
+        self.rest.iter().for_each(|slot| visit(slot.0.into()));
+    }
+}
+
+/// What an instruction waits for besides its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drain {
+    Nothing,
+    /// `MEMBAR`: all the warp's accesses.
+    Accesses(Scope),
+    /// `TEXDEPBAR`: all but so many of its texture instructions.
+    Textures(u8),
+}
+
+/// One row of an [`IssueTable`].
+#[derive(Clone, Debug)]
+pub struct IssueInfo {
+    /// What it reads, and what it writes: an earlier write must not land after its own.
+    pub waits_for: Slots<6>,
+    pub writes: Slots<2>,
+    pub class: Class,
+    pub cost: Cost,
+    pub needs_miss_queue: bool,
+    pub drain: Drain,
+    /// Cycles until the warp's next instruction. With 0 the two may issue together.
+    pub pause: u8,
+    /// The issue time lost to reading several sources from one register bank.
+    pub bank_conflict: Ticks,
+    /// Its constant operand, as `bank << 16 | offset`.
+    pub constant: Option<u32>,
+    /// Where it is in its module's code.
+    pub address: u32,
+    pub mix: Mix,
+    pub is_branch: bool,
+}
+
+/// The rows of a program, by pc.
+pub struct IssueTable {
+    pub rows: Vec<IssueInfo>,
+    /// How many scoreboard slots the program uses.
+    pub slots: usize,
+}
+
+impl IssueTable {
+    pub fn new(program: &Program, config: &Config) -> Self {
+        let row = |pc| IssueInfo::new(program.instruction(pc), program.control(pc), program.code_address(pc), config);
+        let rows: Vec<_> = (0..program.len()).map(row).collect();
+        let mut slots = 0;
+        for row in &rows {
+            row.waits_for.for_each(|slot| slots = slots.max(slot + 1));
+        }
+        Self { rows, slots }
+    }
+}
+
+impl IssueInfo {
+    /// A word that is no instruction gets a row too, so that it can issue and fault.
+    fn new(instruction: Option<&Instruction>, control: Control, address: u32, config: &Config) -> Self {
+        let (class, mix) = instruction.map_or((Class::Control, Mix::Other), classify);
+        let reads = || instruction.into_iter().flat_map(Instruction::reads);
+        let writes = || instruction.into_iter().flat_map(Instruction::writes);
+        let is = |opcodes: &[Opcode]| instruction.is_some_and(|instruction| opcodes.contains(&instruction.opcode));
+        let conflict_cycles = match instruction.map_or(0, sources_in_one_bank) {
+            _ if !matches!(class, Class::Fp32 | Class::Integer | Class::Shift | Class::Multiply) => 0.0,
+            0 | 1 => 0.0,
+            2 => config.smx.bank_conflict_2way,
+            _ => config.smx.bank_conflict_3way,
+        };
+        Self {
+            waits_for: Slots::new(reads().chain(writes()), Slot::READY),
+            writes: Slots::new(writes(), Slot::UNUSED),
+            class,
+            cost: class.cost(config),
+            needs_miss_queue: matches!(class, Class::OffChip | Class::Texture),
+            drain: instruction.map_or(Drain::Nothing, drain),
+            pause: pause(control).max(u8::from(!config.smx.dual_issue)),
+            bank_conflict: Ticks::from_cycles(conflict_cycles),
+            constant: instruction.filter(|_| !is(&[Opcode::Ldc])).and_then(constant_operand),
+            address,
+            mix,
+            is_branch: is(&[Opcode::Bra, Opcode::Brx, Opcode::Jmp, Opcode::Jmx]),
+        }
+    }
+}
+
+/// The cycles that a control byte puts between its instruction and the warp's next.
+fn pause(Control(byte): Control) -> u8 {
+    match byte {
+        0x00 => 16,
+        0x04 => 0,
+        0x01..=0x1f => 1,
+        0x20..=0x7f => (byte & 0x1f) + 1,
+        0x80.. => 2 * (byte & 0x0f) + 1,
+    }
+}
+
+fn drain(instruction: &Instruction) -> Drain {
+    match instruction.opcode {
+        Opcode::Membar => Drain::Accesses(instruction.modifier()),
+        Opcode::Texdepbar => Drain::Textures(instruction.operands.iter().find_map(Operand::integer).unwrap_or(0) as u8),
+        _ => Drain::Nothing,
+    }
+}
+
+fn constant_operand(instruction: &Instruction) -> Option<u32> {
+    instruction.operands.iter().find_map(|operand| match operand.value {
+        Value::Constant { bank, offset, .. } => Some(u32::from(bank) << 16 | offset as u32 & 0xffff),
+        _ => None,
+    })
+}
+
+/// The most different registers that the instruction reads from any one of the four banks.
+fn sources_in_one_bank(instruction: &Instruction) -> u32 {
+    let mut banks = [const { Vec::new() }; 4];
+    for resource in instruction.reads() {
+        if let Resource::Register(Register(number)) = resource {
+            // R0 and R2 are in bank 0, R1 and R3 in bank 1, R4 and R6 in bank 2, R5 and R7 in bank 3, and so on.
+            let bank = &mut banks[usize::from(number & 1 | number >> 1 & 2)];
+            if !bank.contains(&number) {
+                bank.push(number);
+            }
+        }
+    }
+    banks.iter().map(|bank| bank.len() as u32).max().unwrap_or(0)
+}

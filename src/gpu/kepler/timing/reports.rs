@@ -1,0 +1,96 @@
+//! What the front end does when a block ends, faults or calls a service, and when it waits for other grids.
+
+use super::chip::{Chip, LaunchSlot};
+use super::dispatch::Seat;
+use super::front_end::FrontEnd;
+use super::job::Job;
+use super::smx::{Report, ReportKind};
+use crate::gpu::kepler::exec::{KernelFault, WarpSet, WarpState, each_lane};
+use crate::gpu::kepler::services::Services;
+use crate::mem::Spaces;
+
+impl FrontEnd {
+    pub fn handle(
+        &mut self,
+        seat: Seat,
+        report: Report,
+        chip: &mut Chip,
+        spaces: &mut Spaces,
+        services: &mut Services,
+    ) {
+        let Report { cycle, launch: slot, kind, .. } = report;
+        if self.job(slot).abandoned {
+            return;
+        }
+        let (grid, smx) = (&chip.launches[slot].grid, chip.smxs[seat.smx].get());
+        match kind {
+            ReportKind::Ended => {
+                services.block_ended(grid, smx.block_mut(seat.block));
+                self.vacate(seat, slot, cycle);
+                self.place_blocks(chip, cycle);
+            }
+            ReportKind::Service(warp) => {
+                let (block, now) = (smx.block_mut(seat.block), self.config.core_clock().time_of(cycle));
+                if let Err(fault) = services.call(grid, block, warp, &mut spaces[grid.launch.space], now) {
+                    return self.fail(slot, fault, chip);
+                }
+                if block.warps()[warp].state() == WarpState::Suspended {
+                    self.suspended.insert(seat, slot);
+                } else {
+                    let returns = cycle + u64::from(self.config.smx.service_latency);
+                    smx.resume_warp(seat.block, warp, returns.max(chip.quantum.end));
+                }
+            }
+            ReportKind::Fault(fault) => self.fail(slot, fault, chip),
+        }
+    }
+
+    fn fail(&mut self, slot: LaunchSlot, fault: Box<KernelFault>, chip: &mut Chip) {
+        let finished = self.abort(chip.launches[slot].grid.id, Some(fault), chip.quantum.end, chip);
+        self.finished.extend(finished);
+    }
+
+    /// Takes the blocks that can only wait for other grids off their SMXs, which those grids may need.
+    pub fn park_blocks(&mut self, chip: &mut Chip) {
+        if self.suspended.is_empty() {
+            return;
+        }
+        let now = chip.quantum.end;
+        let is_parked =
+            |(seat, _): &(Seat, _)| chip.smxs[seat.smx].get().arrived(seat.block).is_some_and(|b| b.is_parked());
+        let parked: Vec<_> = self.suspended.iter().map(|(&seat, &slot)| (seat, slot)).filter(is_parked).collect();
+        for (seat, slot) in parked {
+            let block =
+                chip.smxs[seat.smx].get().evict(seat.block, slot, now, &mut chip.tallies[0].get()[slot.index()]);
+            self.job(slot).parked.extend(block);
+            self.vacate(seat, slot, now);
+            self.place_blocks(chip, now);
+        }
+    }
+
+    /// Lets the warps go on whose grids have finished, as of `now`.
+    pub fn resume_blocks(&mut self, chip: &mut Chip, services: &mut Services, now: u64) {
+        for (seat, &slot) in &self.suspended {
+            let smx = chip.smxs[seat.smx].get();
+            let Some(block) = smx.arrived(seat.block) else { continue };
+            let suspended = |block: &crate::gpu::kepler::exec::Block| -> WarpSet {
+                let warps = block.warps().iter().enumerate();
+                warps.fold(0, |set, (index, warp)| set | u32::from(warp.state() == WarpState::Suspended) << index)
+            };
+            let before = suspended(block);
+            if before != 0 && services.resume(&chip.launches[slot].grid, block) {
+                each_lane(before & !suspended(block)).for_each(|warp| smx.resume_warp(seat.block, warp, now));
+            }
+        }
+        let mut wakes = |job: &mut Job| {
+            let waiting = job.returning.len();
+            job.returning.extend(job.parked.extract_if(.., |block| services.resume(&job.grid, block)));
+            job.returning.len() > waiting
+        };
+        if self.resident.iter_mut().map(|(_, job)| wakes(job)).fold(false, |any, woke| any | woke) {
+            self.place_blocks(chip, now);
+        }
+        let woken: Vec<_> = self.dormant.extract_if(.., wakes).collect();
+        woken.into_iter().for_each(|job| self.submit(Job { ready: now, ..job }));
+    }
+}

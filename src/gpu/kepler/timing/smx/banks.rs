@@ -1,0 +1,129 @@
+//! Shared memory's banks: how many passes a warp's access needs.
+//!
+//! Memory is made of rows, each with 8 bytes in every bank. In one pass a bank serves one row, to any number of
+//! lanes. The bank mode only decides which 8 bytes of a row share a bank: neighbours, or the words half a row apart.
+
+use crate::gpu::kepler::exec::{Access, Mask, Shape, each_lane, first_lane};
+use crate::gpu::kepler::launch::BankWidth;
+
+const BANK_BYTES: u32 = 8;
+const MAX_BANKS: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Banks {
+    count: u32,
+}
+
+/// The cost of one access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Passes {
+    pub total: u32,
+    /// Those that better addresses would have saved.
+    pub conflicts: u32,
+}
+
+impl Banks {
+    pub fn new(count: u32) -> Self {
+        Self { count }
+    }
+
+    /// The bytes that one pass can move.
+    pub fn row_bytes(self) -> u32 {
+        self.count * BANK_BYTES
+    }
+
+    #[inline(always)]
+    pub fn passes(self, access: &Access, width: BankWidth) -> Passes {
+        let word_shift = if width == BankWidth::EightBytes { 3 } else { 2 };
+        let deepest = |lanes| if lanes == 0 { 0 } else { self.deepest(access, lanes, word_shift) };
+        if u32::from(access.bytes) <= BANK_BYTES {
+            let total = deepest(access.shared);
+            return Passes { total, conflicts: total - 1 };
+        }
+        // 16-byte words go half a warp at a time, because a pass cannot deliver more to the registers.
+        let (low, high) = (deepest(access.shared & 0xffff), deepest(access.shared & 0xffff_0000));
+        Passes { total: low + high, conflicts: low.saturating_sub(1) + high.saturating_sub(1) }
+    }
+
+    /// The most rows that `lanes` need from any one bank.
+    #[inline(always)]
+    fn deepest(self, access: &Access, lanes: Mask, word_shift: u32) -> u32 {
+        let (first, last) =
+            (access.addresses[first_lane(lanes)] as u32, access.addresses[lanes.ilog2() as usize] as u32);
+        let (mut lowest, mut highest) = (first, last);
+        if access.shape == Shape::Scattered {
+            for (lane, &address) in access.addresses.iter().enumerate() {
+                let address = if lanes >> lane & 1 != 0 { address as u32 } else { first };
+                (lowest, highest) = (lowest.min(address), highest.max(address));
+            }
+        }
+        // Most accesses span no more than one word of each bank.
+        if (highest >> word_shift) - (lowest >> word_shift) < self.count {
+            return 1;
+        }
+        self.count_rows(&access.addresses, lanes, word_shift)
+    }
+
+    fn count_rows(self, addresses: &[u64; 32], lanes: Mask, word_shift: u32) -> u32 {
+        // The rows that each bank has to serve.
+        let (mut rows, mut counts) = ([0; 32], [0_u8; MAX_BANKS]);
+        let mut lanes_of_bank = [0; MAX_BANKS];
+        for lane in each_lane(lanes) {
+            let word = addresses[lane] as u32 >> word_shift;
+            let (turn, bank) = self.divide(word);
+            rows[lane] = turn >> (3 - word_shift);
+            if !each_lane(lanes_of_bank[bank]).any(|other| rows[other] == rows[lane]) {
+                lanes_of_bank[bank] |= 1 << lane;
+                counts[bank] += 1;
+            }
+        }
+        counts.into_iter().fold(1, u8::max).into()
+    }
+
+    /// How often the words before `word` go round the banks, and its bank.
+    #[inline(always)]
+    fn divide(self, word: u32) -> (u32, usize) {
+        let turn = if self.count.is_power_of_two() { word >> self.count.trailing_zeros() } else { word / self.count };
+        (turn, (word - turn * self.count) as usize % MAX_BANKS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use BankWidth::{EightBytes, FourBytes};
+
+    fn strided(stride: u64, bytes: u8, width: BankWidth) -> (u32, u32) {
+        let mut access = Access::default();
+        (access.addresses, access.shared, access.bytes) = (std::array::from_fn(|lane| lane as u64 * stride), !0, bytes);
+        let passes = Banks::new(32).passes(&access, width);
+        (passes.total, passes.conflicts)
+    }
+
+    #[test]
+    fn neighbours_and_broadcasts_need_one_pass() {
+        for (stride, bytes) in [(0, 4), (1, 1), (4, 4), (8, 4), (8, 8), (132, 4)] {
+            assert_eq!(strided(stride, bytes, FourBytes), (1, 0), "stride {stride}");
+        }
+    }
+
+    #[test]
+    fn a_bank_serves_one_row_at_a_time() {
+        assert_eq!(strided(256, 4, FourBytes), (32, 31));
+        assert_eq!(strided(256, 8, EightBytes), (32, 31));
+        // Words 32 apart share a bank, but also a row, in pairs.
+        assert_eq!(strided(128, 4, FourBytes), (16, 15));
+    }
+
+    #[test]
+    fn the_mode_decides_which_words_share_a_bank() {
+        assert_eq!(strided(264, 4, EightBytes), (1, 0));
+        assert_eq!(strided(264, 4, FourBytes), (2, 1));
+    }
+
+    #[test]
+    fn sixteen_byte_words_split_without_conflict() {
+        assert_eq!(strided(16, 16, FourBytes), (2, 0));
+        assert_eq!(strided(32, 16, FourBytes), (4, 2));
+    }
+}

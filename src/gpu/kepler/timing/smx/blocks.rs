@@ -1,0 +1,214 @@
+//! The life of a block on an SMX: it arrives, its warps meet at barriers and call services, and it ends or leaves.
+
+use super::cache::Cache;
+use super::issue::Issue;
+use super::wake::Wake;
+use super::{Context, MAX_WARPS, Smx};
+use crate::gpu::kepler::exec::{Block, KernelFault, Placement, Step, WarpState, each_lane};
+use crate::gpu::kepler::launch::LaunchId;
+use crate::gpu::kepler::policy::WarpSet;
+use crate::gpu::kepler::timing::chip::{LaunchSlot, Running};
+use crate::gpu::kepler::timing::tally::Tally;
+use crate::observe::{Event, Stall};
+
+/// A block on its way from the block scheduler.
+pub struct Arrival {
+    pub cycle: u64,
+    pub launch: LaunchSlot,
+    pub entrant: Entrant,
+    /// The slots that it and its warps are given.
+    pub block: u8,
+    pub warps: WarpSet,
+}
+
+pub enum Entrant {
+    /// The block with this number, from its start.
+    New(u64),
+    /// A block that gave up an SMX to wait for the grids that it launched.
+    Returning(Block),
+}
+
+/// Something that the engine has to see to between quanta.
+pub struct Report {
+    pub cycle: u64,
+    pub launch: LaunchSlot,
+    /// The block's slot.
+    pub block: u8,
+    pub kind: ReportKind,
+}
+
+pub enum ReportKind {
+    Ended,
+    /// The warp with this number in the block called `printf`, `malloc` or the like.
+    Service(usize),
+    Fault(Box<KernelFault>),
+}
+
+/// A block slot's contents. They stay when the block ends, for the launch's next block to reuse.
+pub struct ResidentBlock {
+    pub block: Block,
+    pub launch: LaunchId,
+    /// The slot of each of its warps.
+    warps: [u8; 32],
+}
+
+/// One launch's stay on the SMX.
+#[derive(Clone, Copy, Default)]
+pub struct Presence {
+    launch: Option<LaunchId>,
+    blocks: u32,
+    /// The cycle up to which its active cycles have been counted.
+    counted_until: u64,
+}
+
+impl Smx {
+    /// Queues a block. Blocks arrive in the order in which they are sent.
+    pub fn send_block(&mut self, arrival: Arrival) {
+        self.next_event = self.next_event.min(arrival.cycle);
+        self.arrivals.push_back(arrival);
+    }
+
+    /// The block in a slot that has had one.
+    pub fn block_mut(&mut self, block: u8) -> &mut Block {
+        &mut self.blocks[usize::from(block)].as_mut().expect("the dispatcher names only slots that it filled").block
+    }
+
+    /// The same, unless the slot's block is still on its way.
+    pub fn arrived(&mut self, block: u8) -> Option<&mut Block> {
+        self.arrivals.iter().all(|arrival| arrival.block != block).then(|| self.block_mut(block))
+    }
+
+    pub(super) fn start_block(&mut self, arrival: Arrival, context: &mut Context) {
+        let launch = &context.launches[arrival.launch];
+        self.enter(launch, arrival.cycle);
+        let mut warps = [0; 32];
+        warps.iter_mut().zip(arrival.warps.iter()).for_each(|(place, slot)| *place = slot as u8);
+        let placement = Placement { smx: self.index.into(), warp_slots: &warps };
+        let block = match arrival.entrant {
+            Entrant::New(number) => {
+                let used = self.blocks[usize::from(arrival.block)].take().filter(|used| used.launch == launch.grid.id);
+                let mut block = used.map_or_else(|| Block::new(&launch.grid), |used| used.block);
+                block.start(&launch.grid, number, placement);
+                context.tallies[launch.slot.index()].warps += arrival.warps.len() as u64;
+                self.trace_block(Event::BlockStart, launch, number, arrival.cycle);
+                block
+            }
+            Entrant::Returning(mut block) => {
+                block.place(placement);
+                block
+            }
+        };
+        for ((index, state), slot) in block.warps().iter().enumerate().zip(arrival.warps.iter()) {
+            if state.state() == WarpState::Exited {
+                continue;
+            }
+            let warp = &mut self.warps[slot];
+            warp.start(
+                arrival.cycle + index as u64 * u64::from(self.config.dispatch.warp_interval),
+                launch.table.slots,
+            );
+            (warp.pc, warp.launch, warp.block, warp.index) = (state.pc(), launch.slot, arrival.block, index as u8);
+            self.elders.iter_mut().for_each(|elders| *elders &= !(1 << slot));
+            self.elders[slot] = self.resident;
+            self.resident |= 1 << slot;
+            if state.state() == WarpState::Ready {
+                self.advance_warp(slot, context);
+            }
+        }
+        self.blocks[usize::from(arrival.block)] = Some(ResidentBlock { block, launch: launch.grid.id, warps });
+    }
+
+    /// Counts a block in. The first of a launch finds the data caches empty, for memory may have changed.
+    fn enter(&mut self, launch: &Running, cycle: u64) {
+        let presence = &mut self.presence[launch.slot.index()];
+        if presence.launch != Some(launch.grid.id) {
+            *presence = Presence { launch: Some(launch.grid.id), ..Presence::default() };
+            self.load_store.begin_launch(&self.config, launch.occupancy.shared_split);
+            self.fetch_caches.begin_launch();
+            self.texture_caches.iter_mut().for_each(Cache::clear);
+        }
+        if presence.blocks == 0 {
+            presence.counted_until = presence.counted_until.max(cycle);
+        }
+        presence.blocks += 1;
+    }
+
+    /// Counts a block out.
+    fn leave(&mut self, launch: LaunchSlot, cycle: u64, tally: &mut Tally) {
+        let presence = &mut self.presence[launch.index()];
+        presence.blocks -= 1;
+        tally.active_cycles += cycle.saturating_sub(presence.counted_until);
+        presence.counted_until = presence.counted_until.max(cycle);
+    }
+
+    /// Follows up an instruction that stopped its warp, or let others through a barrier.
+    pub(super) fn stop_or_release(&mut self, issue: &mut Issue, step: &Step, state: WarpState) {
+        let Issue { now, slot, launch, .. } = *issue;
+        let (block, index) = (self.warps[slot].block, usize::from(self.warps[slot].index));
+        let Some(resident) = &self.blocks[usize::from(block)] else { return };
+        let (slots, number, is_done) = (resident.warps, resident.block.number(), resident.block.is_done());
+        let release = Wake::at(now + u64::from(self.config.smx.barrier_latency.max(1)), Stall::Sync);
+        for released in each_lane(step.released).map(|index| usize::from(slots[index]) % MAX_WARPS) {
+            self.warps[released].hold_until(release);
+            if released != slot {
+                self.fetch(released, now, launch, issue.tally);
+                self.reconsider(released, launch);
+            }
+        }
+        let report = |kind| Report { cycle: now + 1, launch: launch.slot, block, kind };
+        match state {
+            WarpState::InService => self.reports.push(report(ReportKind::Service(index))),
+            WarpState::Exited => self.retire_warp(slot, issue.tally),
+            _ => {}
+        }
+        if is_done {
+            self.leave(launch.slot, now + 1, issue.tally);
+            self.reports.push(report(ReportKind::Ended));
+            self.trace_block(Event::BlockEnd, launch, number, now + 1);
+        }
+    }
+
+    fn retire_warp(&mut self, slot: usize, tally: &mut Tally) {
+        let warp = &mut self.warps[slot];
+        tally.warp_cycles += warp.since - warp.started;
+        warp.generation = warp.generation.wrapping_add(1);
+        self.resident &= !(1 << slot);
+    }
+
+    #[cold]
+    pub(super) fn report_fault(&mut self, slot: usize, cycle: u64, fault: Box<KernelFault>) {
+        let warp = &self.warps[slot];
+        self.reports.push(Report { cycle, launch: warp.launch, block: warp.block, kind: ReportKind::Fault(fault) });
+    }
+
+    /// Lets the warp with this number in `block` go on at `cycle`, after a service.
+    pub fn resume_warp(&mut self, block: u8, index: usize, cycle: u64) {
+        let Some(resident) = &self.blocks[usize::from(block)] else { return };
+        let slot = usize::from(resident.warps[index]);
+        self.warps[slot].pc = resident.block.warps()[index].pc();
+        self.warps[slot].hold_until(Wake::at(cycle, Stall::Other));
+        self.resumed |= 1 << slot;
+        self.next_event = 0;
+    }
+
+    /// Takes a block that has not ended off the SMX. Returns nothing if it had not even arrived.
+    pub fn evict(&mut self, block: u8, launch: LaunchSlot, cycle: u64, tally: &mut Tally) -> Option<Block> {
+        if let Some(place) = self.arrivals.iter().position(|arrival| arrival.block == block) {
+            self.arrivals.remove(place);
+            return None;
+        }
+        let warps: WarpSet = WarpSet(self.resident).iter().filter(|&slot| self.warps[slot].block == block).collect();
+        if !warps.is_empty() {
+            self.leave(launch, cycle, tally);
+        }
+        warps.iter().for_each(|slot| self.retire_warp(slot, tally));
+        for set in [&mut self.ready, &mut self.waiting, &mut self.resumed] {
+            *set &= !warps.0;
+        }
+        self.wheel.remove(warps.0);
+        let units = self.schedulers.iter().flat_map(|scheduler| scheduler.units);
+        units.chain([self.miss_queue.port]).for_each(|port| self.ports.leave(port, warps.0));
+        self.ports.open_due(0);
+        self.blocks[usize::from(block)].take().map(|resident| resident.block)
+    }
+}

@@ -1,0 +1,280 @@
+//! The load/store unit: shared memory, local memory through the L1, and global memory.
+//!
+//! The unit takes one transaction at a time. An access that needs several is replayed: each further one costs its
+//! scheduler an issue slot, and the warp waits until the last has issued.
+
+use super::Smx;
+use super::banks::Banks;
+use super::cache::Cache;
+use super::coalesce::{Transaction, coalesce, group_by_line};
+use super::flights::{CacheLine, Done, FlightId, Purpose};
+use super::issue::Issue;
+use super::placement::{global_request, line_request, stacks};
+use super::ports::Ticks;
+use super::wake::Wake;
+use crate::config::Config;
+use crate::gpu::kepler::exec::{Access, AccessKind, Shape, each_lane};
+use crate::gpu::kepler::policy::{Policies, UnknownPolicy};
+use crate::gpu::kepler::timing::memory::{CacheRules, LINE_BYTES, Request, RequestKind, SECTOR_BYTES, Source};
+use crate::gpu::kepler::timing::occupancy::shared_splits;
+use crate::observe::counters::{Lookup, Route, Unit};
+use crate::observe::{CacheLevel, Stall};
+
+const WHOLE_LINE: u8 = 0b1111;
+
+pub struct LoadStoreUnit {
+    banks: Banks,
+    pass: Ticks,
+    global_pass: Ticks,
+    l1: Cache,
+    l1_rules: CacheRules,
+    /// What `l1` leaves to shared memory.
+    shared_split: u32,
+}
+
+impl LoadStoreUnit {
+    pub fn new(config: &Config, policies: &Policies) -> Result<Self, UnknownPolicy> {
+        let (replacement, indexing) = (&config.l1.replacement, &config.l1.indexing);
+        let l1_rules = CacheRules::find(policies, ("l1.replacement", replacement), ("l1.indexing", indexing))?;
+        let shared_split = shared_splits(config)[2];
+        Ok(Self {
+            banks: Banks::new(config.lsu.shared_banks),
+            pass: Ticks::from_cycles(config.lsu.pass_cycles),
+            global_pass: Ticks::from_cycles(config.lsu.global_pass_cycles),
+            l1: new_l1(config, shared_split, l1_rules),
+            l1_rules,
+            shared_split,
+        })
+    }
+
+    /// Empties the L1, and gives it what the launch does not need for shared memory.
+    pub fn begin_launch(&mut self, config: &Config, shared_split: u32) {
+        if std::mem::replace(&mut self.shared_split, shared_split) == shared_split {
+            self.l1.clear();
+        } else {
+            self.l1 = new_l1(config, shared_split, self.l1_rules);
+        }
+    }
+}
+
+fn new_l1(config: &Config, shared_split: u32, rules: CacheRules) -> Cache {
+    let size = if config.l1.enabled { config.smx.storage - shared_split } else { 0 };
+    Cache::new(size, LINE_BYTES as u32, config.l1.ways, rules)
+}
+
+impl Smx {
+    /// Times the access that `issue` has just described.
+    #[inline(always)]
+    pub(super) fn access_memory(&mut self, issue: &mut Issue) -> Done {
+        let Access { kind, global, shared, local, .. } = *self.deferred.next_access();
+        match kind {
+            AccessKind::Constant => return self.load_constant(issue),
+            AccessKind::ReadOnlyLoad | AccessKind::Texture => return self.load_read_only(issue),
+            _ => {}
+        }
+        let shared_done = if shared == 0 { issue.now } else { self.access_shared(issue) };
+        if global | local == 0 {
+            self.warps[issue.slot].produce(issue.info, Wake::at(shared_done, Stall::MemoryDependency));
+            return Done::At(shared_done);
+        }
+        let flight = self.begin_flight(issue.slot, Purpose::Access(issue.pc), shared_done, self.config.lsu.latency);
+        if local != 0 {
+            self.access_local(issue, flight);
+        }
+        if global != 0 {
+            self.access_global(issue, flight);
+        }
+        self.await_results(issue, flight, Stall::MemoryDependency)
+    }
+
+    /// Gives the unit so many transactions. Returns when the first starts, in ticks, and the cycle of the last replay.
+    #[inline(always)]
+    pub(super) fn pass_through(&mut self, issue: &mut Issue, each: Ticks, transactions: u32) -> (u64, u64) {
+        let port = self.schedulers[issue.scheduler].units[Unit::LoadStore];
+        let start = self.ports.occupy(port, issue.now, each, transactions);
+        issue.tally.by_pc[issue.pc].unit_ticks += u64::from(each.0) * u64::from(transactions);
+        if transactions <= 1 {
+            return (start, issue.now);
+        }
+        let replays = u64::from(transactions - 1);
+        self.schedulers[issue.scheduler].debt += replays * Ticks::PER_CYCLE;
+        issue.tally.replays += replays;
+        let unit_reaches_last = (start + replays * u64::from(each.0)) / Ticks::PER_CYCLE;
+        let last = unit_reaches_last.max(issue.now + replays * u64::from(self.config.lsu.replay_latency));
+        self.warps[issue.slot].hold_until(Wake::at(last + 1, Stall::MemoryThrottle));
+        (start, last)
+    }
+
+    /// Returns the cycle of the result.
+    #[inline(always)]
+    fn access_shared(&mut self, issue: &mut Issue) -> u64 {
+        let (access, unit) = (self.deferred.next_access(), &self.load_store);
+        let passes = unit.banks.passes(access, issue.launch.grid.launch.bank_width);
+        let route = if access.kind == AccessKind::Load { Route::SharedLoad } else { Route::SharedStore };
+        let requested = access.shared.count_ones() * u32::from(access.bytes);
+        issue.tally.count_access(
+            issue.pc,
+            route,
+            passes.total,
+            requested,
+            (passes.total * unit.banks.row_bytes()).into(),
+        );
+        issue.tally.by_pc[issue.pc].conflicts += u64::from(passes.conflicts);
+        let (_, last_replay) = self.pass_through(issue, unit.pass, passes.total);
+        last_replay + u64::from(self.config.lsu.shared_latency)
+    }
+
+    /// The L1 is write-back, and a write takes a line without reading it.
+    fn access_local(&mut self, issue: &mut Issue, flight: FlightId) {
+        let access = self.deferred.next_access();
+        let (write, bytes, lanes) = (access.kind != AccessKind::Load, u32::from(access.bytes), access.local);
+        let base = stacks(issue.launch, self.index, issue.slot);
+        self.transactions.clear();
+        for word in 0..u64::from(bytes.div_ceil(4)) {
+            let address =
+                |lane: usize| base + (access.addresses[lane] as u32 as u64 / 4 + word) * LINE_BYTES + 4 * lane as u64;
+            group_by_line(&std::array::from_fn(address), lanes, &mut self.transactions);
+        }
+        let count = self.transactions.len() as u32;
+        let route = if write { Route::LocalStore } else { Route::LocalLoad };
+        issue.tally.count_access(issue.pc, route, count, lanes.count_ones() * bytes, u64::from(count) * LINE_BYTES);
+        let (_, last_replay) = self.pass_through(issue, self.load_store.pass, count);
+        self.flights.delay(flight, last_replay + u64::from(self.config.l1.latency));
+        for index in 0..self.transactions.len() {
+            let transaction = self.transactions[index];
+            let fill = line_request(issue.launch, issue.now, transaction.line, RequestKind::Read, Source::L1);
+            let hit = self.look_in_l1(issue, flight, transaction, (!write).then_some(fill));
+            issue.tally.count_lookup(Lookup::L1Local, hit);
+            issue.tally.l1_local_bytes += u64::from(!hit && !write) * LINE_BYTES;
+        }
+    }
+
+    /// Looks up a line for a read, which brings the request that would `fill` it, or for a write. Returns whether it hit.
+    fn look_in_l1(&mut self, issue: &mut Issue, flight: FlightId, at: Transaction, fill: Option<Request>) -> bool {
+        let outcome = self.load_store.l1.access(at.line, fill.is_none());
+        self.trace_lookup(
+            CacheLevel::L1,
+            issue.now,
+            fill.map_or(at.line, |fill| fill.address),
+            at.sectors,
+            fill.is_none(),
+            outcome.hit,
+        );
+        if let Some(victim) = outcome.write_back {
+            let write_back = self.flights.begin_unowned(Purpose::WriteBack, issue.launch.slot);
+            let request = line_request(issue.launch, issue.now, victim, RequestKind::Write { partial: 0 }, Source::L1);
+            self.request(write_back, request, issue.tally);
+            issue.tally.l1_local_bytes += LINE_BYTES;
+        }
+        if let Some(request) = fill {
+            let line = CacheLine::L1(at.line);
+            if !outcome.hit {
+                let fill = self.flights.begin_unowned(Purpose::Fill(line), issue.launch.slot);
+                self.request(fill, request, issue.tally);
+            }
+            self.flights.await_fill(flight, line);
+        }
+        outcome.hit
+    }
+
+    #[inline(always)]
+    fn access_global(&mut self, issue: &mut Issue, flight: FlightId) {
+        let access = self.deferred.next_access();
+        let (kind, requested) = (access.kind, access.global.count_ones() * u32::from(access.bytes));
+        self.transactions.clear();
+        coalesce(access, &mut self.transactions);
+        let reads_now = kind == AccessKind::Load && !self.deferred.touches(&self.transactions);
+        let lines = self.transactions.len() as u32;
+        let (route, passes) = match kind {
+            AccessKind::Load => (Route::GlobalLoad, lines),
+            AccessKind::Store => (Route::GlobalStore, lines),
+            // Lanes that update the same word are replayed, one after another.
+            _ => {
+                let access = self.deferred.next_access();
+                (Route::Atomic, self.transactions.iter().map(|&at| u32::from(busiest_word(access, at))).sum())
+            }
+        };
+        let is_cached = reads_now && self.config.l1.cache_global && self.load_store.l1.is_on();
+        let moved =
+            if is_cached { self.load_through_l1(issue, flight) } else { self.send_to_l2(issue, flight, passes) };
+        issue.tally.count_access(issue.pc, route, passes, requested, moved);
+        if !reads_now {
+            return self.defer(issue, flight);
+        }
+        let (access, warp) = (self.deferred.next_access(), &self.warps[issue.slot]);
+        access.read(access.global, issue.space);
+        if let Some(resident) = &mut self.blocks[usize::from(warp.block)] {
+            resident.block.complete(warp.index.into(), access);
+        }
+    }
+
+    /// Sends each transaction as a request of its own. Returns the bytes that they move.
+    #[inline(always)]
+    fn send_to_l2(&mut self, issue: &mut Issue, flight: FlightId, passes: u32) -> u64 {
+        let each = self.load_store.global_pass;
+        let (mut ticks, last_replay) = self.pass_through(issue, each, passes);
+        self.flights.delay(flight, last_replay + self.round_trip + u64::from(self.config.lsu.latency));
+        let mut moved = 0;
+        for index in 0..self.transactions.len() {
+            let transaction = self.transactions[index];
+            let kind = request_kind(self.deferred.next_access(), transaction);
+            if kind != RequestKind::Read {
+                self.load_store.l1.invalidate(transaction.line);
+            }
+            let request = global_request(issue.launch, ticks / Ticks::PER_CYCLE, transaction, kind, Source::L1);
+            self.request(flight, request, issue.tally);
+            ticks += u64::from(each.0);
+            moved += transaction.bytes();
+        }
+        issue.tally.l1_global_bytes += moved;
+        moved
+    }
+
+    /// The same for loads that the L1 caches, which move whole lines.
+    fn load_through_l1(&mut self, issue: &mut Issue, flight: FlightId) -> u64 {
+        let (_, last_replay) = self.pass_through(issue, self.load_store.pass, self.transactions.len() as u32);
+        self.flights.delay(flight, last_replay + u64::from(self.config.l1.latency));
+        for index in 0..self.transactions.len() {
+            let transaction = self.transactions[index];
+            let line = Transaction { sectors: WHOLE_LINE, ..transaction };
+            let fill = global_request(issue.launch, issue.now, line, RequestKind::Read, Source::L1);
+            let hit = self.look_in_l1(issue, flight, transaction, Some(fill));
+            issue.tally.count_lookup(Lookup::L1Global, hit);
+            issue.tally.l1_global_bytes += u64::from(!hit) * LINE_BYTES;
+        }
+        self.transactions.len() as u64 * LINE_BYTES
+    }
+}
+
+#[inline(always)]
+fn request_kind(access: &Access, transaction: Transaction) -> RequestKind {
+    match access.kind {
+        AccessKind::Store => RequestKind::Write { partial: partly_written(access, transaction) },
+        AccessKind::Atomic(_) | AccessKind::Reduction(_) => {
+            let returns = matches!(access.kind, AccessKind::Atomic(_));
+            RequestKind::Atomic { rounds: busiest_word(access, transaction), returns }
+        }
+        _ => RequestKind::Read,
+    }
+}
+
+/// The sectors of which a store's transaction leaves some bytes alone.
+#[inline]
+fn partly_written(access: &Access, transaction: Transaction) -> u8 {
+    let bytes = u64::from(access.bytes);
+    if access.shape == Shape::Consecutive && u64::from(transaction.lanes.count_ones()) * bytes == transaction.bytes() {
+        return 0;
+    }
+    let mut written = [0_u32; 4];
+    for offset in each_lane(transaction.lanes).map(|lane| access.addresses[lane] % LINE_BYTES) {
+        written[(offset / SECTOR_BYTES) as usize] |= ((1 << bytes) - 1) << (offset % SECTOR_BYTES);
+    }
+    (0..4).filter(|&sector| written[sector] != 0 && written[sector] != u32::MAX).map(|sector| 1 << sector).sum()
+}
+
+/// The most lanes of an atomic's transaction that update one word.
+fn busiest_word(access: &Access, transaction: Transaction) -> u8 {
+    let mut lanes = [0; 32];
+    each_lane(transaction.lanes).for_each(|lane| lanes[(access.addresses[lane] % LINE_BYTES / 4) as usize] += 1);
+    lanes.into_iter().fold(1, u8::max)
+}

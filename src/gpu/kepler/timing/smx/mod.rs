@@ -1,0 +1,214 @@
+//! One SMX, cycle by cycle.
+//!
+//! Each resident warp is in exactly one place: in the `wheel` until its next instruction's operands are ready, in
+//! `ready` until a scheduler picks it, in `waiting` while it needs an answer from memory, or in none of them while it
+//! is at a barrier or in a service. Every change is made when its cause happens, so idle cycles cost nothing.
+//!
+//! | file | job |
+//! | --- | --- |
+//! | `blocks` | blocks arrive, end and leave |
+//! | `issue` | the schedulers, control words and the scoreboard |
+//! | `load_store`, `coalesce`, `banks` | global, local and shared accesses |
+//! | `texture`, `fetch` | the texture, constant and instruction caches |
+//! | `flights`, `miss_queue` | what is on its way to the L2 and back |
+//! | `deferred` | global accesses that take effect between quanta |
+
+mod banks;
+mod blocks;
+mod cache;
+mod coalesce;
+mod deferred;
+mod fetch;
+mod flights;
+mod issue;
+mod load_store;
+mod miss_queue;
+mod placement;
+mod ports;
+mod texture;
+mod trace;
+mod wake;
+mod warp;
+mod wheel;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use blocks::{Arrival, Entrant, Report, ReportKind};
+pub use ports::Ticks;
+pub use wheel::HORIZON;
+
+use self::blocks::{Presence, ResidentBlock};
+use self::cache::Cache;
+use self::coalesce::Transaction;
+use self::deferred::Deferred;
+use self::fetch::FetchCaches;
+use self::flights::Flights;
+use self::issue::Scheduler;
+use self::load_store::LoadStoreUnit;
+use self::miss_queue::MissQueue;
+use self::ports::Ports;
+use self::warp::WarpSlot;
+use self::wheel::Wheel;
+use super::chip::Launches;
+use super::link::Mailbox;
+use super::tally::Tally;
+use crate::config::Config;
+use crate::gpu::kepler::exec::Simd;
+use crate::gpu::kepler::policy::{Policies, UnknownPolicy, WarpSet};
+use crate::mem::Spaces;
+use crate::observe::EventBuffer;
+
+/// Sets of warps are 64-bit masks.
+const MAX_WARPS: usize = 64;
+
+/// What an SMX borrows for a quantum.
+pub struct Context<'a> {
+    pub launches: &'a Launches,
+    /// Global memory, which nothing changes during a quantum.
+    pub spaces: &'a Spaces,
+    /// The counts of this host thread, by the launch's slot.
+    pub tallies: &'a mut [Tally],
+    /// Whether to visit idle cycles too, as a test does to show that skipping them changes nothing.
+    pub sleepless: bool,
+}
+
+pub struct Smx {
+    index: u16,
+    config: Arc<Config>,
+    simd: Simd,
+    /// The least time from a request to its reply.
+    round_trip: u64,
+    /// The next cycle to simulate, and the next in which something is known to happen.
+    cycle: u64,
+    next_event: u64,
+
+    warps: Box<[WarpSlot; MAX_WARPS]>,
+    /// For each warp, those that started before it.
+    elders: [u64; MAX_WARPS],
+    resident: u64,
+    ready: u64,
+    waiting: u64,
+    /// Warps that a service let go between quanta.
+    resumed: u64,
+    wheel: Wheel,
+    schedulers: Vec<Scheduler>,
+    ports: Ports,
+
+    arrivals: VecDeque<Arrival>,
+    blocks: Vec<Option<ResidentBlock>>,
+    /// By the launch's slot.
+    presence: Vec<Presence>,
+
+    load_store: LoadStoreUnit,
+    texture_caches: Vec<Cache>,
+    fetch_caches: FetchCaches,
+    flights: Flights,
+    miss_queue: MissQueue,
+    /// Room for the transactions of one access.
+    transactions: Vec<Transaction>,
+
+    pub deferred: Deferred,
+    pub mailbox: Mailbox,
+    pub reports: Vec<Report>,
+    pub events: EventBuffer,
+}
+
+impl Smx {
+    pub fn new(index: u16, config: &Arc<Config>, policies: &Policies, round_trip: u64) -> Result<Self, UnknownPolicy> {
+        let mut ports = Ports::new();
+        let schedulers = Scheduler::all(config, policies, &mut ports)?;
+        let miss_queue = MissQueue::new(config.lsu.max_requests, ports.add(0));
+        Ok(Self {
+            index,
+            config: Arc::clone(config),
+            simd: Simd::widest(),
+            round_trip,
+            cycle: 0,
+            next_event: u64::MAX,
+            warps: WarpSlot::all(config.smx.schedulers),
+            elders: [0; MAX_WARPS],
+            resident: 0,
+            ready: 0,
+            waiting: 0,
+            resumed: 0,
+            wheel: Wheel::new(),
+            schedulers,
+            ports,
+            arrivals: VecDeque::new(),
+            blocks: (0..config.smx.max_blocks).map(|_| None).collect(),
+            presence: vec![Presence::default(); config.dispatch.max_grids as usize],
+            load_store: LoadStoreUnit::new(config, policies)?,
+            texture_caches: texture::texture_caches(config, policies)?,
+            fetch_caches: FetchCaches::new(config),
+            flights: Flights::default(),
+            miss_queue,
+            transactions: Vec::new(),
+            deferred: Deferred::new(),
+            mailbox: Mailbox::default(),
+            reports: Vec::new(),
+            events: EventBuffer::default(),
+        })
+    }
+
+    /// The first cycle in which it has something to do, or `u64::MAX`.
+    #[inline]
+    pub fn next_work(&self) -> u64 {
+        self.mailbox.replies.front().map_or(self.next_event, |reply| reply.cycle.min(self.next_event))
+    }
+
+    /// Simulates `quantum`. Every reply that arrives during it must be in the mailbox.
+    pub fn run(&mut self, quantum: Range<u64>, context: &mut Context) {
+        if self.next_work() >= quantum.end && !context.sleepless {
+            return;
+        }
+        self.cycle = quantum.start;
+        self.wheel.turn_to(quantum.start);
+        self.take_replies(quantum.end, context);
+        for slot in WarpSet(std::mem::take(&mut self.resumed)).iter() {
+            self.advance_warp(slot, context);
+        }
+        while let Some(arrival) = self.arrivals.pop_front_if(|arrival| arrival.cycle < quantum.end) {
+            self.run_cycles(arrival.cycle, context);
+            self.start_block(arrival, context);
+        }
+        self.run_cycles(quantum.end, context);
+        let next_arrival = self.arrivals.front().map_or(u64::MAX, |arrival| arrival.cycle);
+        self.next_event = self.next_issue(quantum.end).min(next_arrival);
+    }
+
+    /// Lets the schedulers work up to `end`.
+    fn run_cycles(&mut self, end: u64, context: &mut Context) {
+        self.simd.run(
+            #[inline(always)]
+            || {
+                loop {
+                    let now = if context.sleepless { self.cycle } else { self.next_issue(self.cycle) };
+                    if now >= end {
+                        break;
+                    }
+                    self.ready |= self.wheel.take(now);
+                    if now >= self.ports.next_opening() {
+                        self.ports.open_due(now);
+                    }
+                    self.cycle = now + 1;
+                    self.issue_cycle(now, context);
+                }
+            },
+        );
+        self.cycle = end;
+    }
+
+    /// The first cycle from `from` on in which a warp might issue.
+    #[inline(always)]
+    fn next_issue(&self, from: u64) -> u64 {
+        if self.ready & !self.ports.blocked() != 0 {
+            from
+        } else if self.ready == 0 {
+            self.wheel.next(from)
+        } else {
+            self.wheel.next(from).min(self.ports.next_opening().max(from))
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Counts for a running launch. Each host thread keeps its own, and they are summed when the launch ends.
+//!
+//! Most counts are by instruction. The launch's totals are derived from them, so the two always agree.
+
+use std::ops::AddAssign;
+
+use super::issue_table::IssueTable;
+use super::smx::Ticks;
+use super::units::sharers;
+use crate::config::Config;
+use crate::gpu::kepler::engine::Executed;
+use crate::gpu::kepler::exec::Program;
+use crate::observe::counters::{Counters, Hits, Lookup, Route, Traffic, Unit};
+use crate::observe::{InstructionCounts, Stall};
+
+/// What one instruction did.
+#[derive(Clone, Copy, Default)]
+#[repr(align(128))]
+pub struct PcTally {
+    pub executed: u64,
+    /// Lanes that were active and not predicated off.
+    pub threads: u64,
+    /// Executions as the second of a pair.
+    pub paired: u64,
+    pub diverged: u64,
+    pub stalls: [u64; Stall::COUNT],
+    pub conflicts: u64,
+    pub transactions: u64,
+    /// How long it occupied its unit, in ticks.
+    pub unit_ticks: u64,
+}
+
+#[derive(Clone, Default)]
+#[repr(align(128))]
+pub struct Tally {
+    pub by_pc: Vec<PcTally>,
+    pub executed: Executed,
+    pub lane_histogram: [u64; 8],
+    pub warps: u64,
+    pub warp_cycles: u64,
+    pub active_cycles: u64,
+    pub replays: u64,
+    pub traffic: [Traffic; Route::COUNT],
+    pub lookups: [Hits; Lookup::COUNT],
+    pub l1_global_bytes: u64,
+    pub l1_local_bytes: u64,
+    /// Requests to the L2, their replies, and the cycle of the latest.
+    pub requests: u64,
+    pub replies: u64,
+    pub last_reply: u64,
+}
+
+impl Tally {
+    /// Makes room for the instructions of `table`, if it has none yet.
+    #[inline]
+    pub fn prepare(&mut self, table: &IssueTable) {
+        if self.by_pc.is_empty() {
+            self.by_pc = vec![PcTally::default(); table.rows.len()];
+        }
+    }
+
+    #[inline]
+    pub fn count_lookup(&mut self, lookup: Lookup, hit: bool) {
+        self.lookups[lookup].hits += u64::from(hit);
+        self.lookups[lookup].misses += u64::from(!hit);
+    }
+
+    /// Counts one warp's access, by the instruction at `pc`.
+    #[inline]
+    pub fn count_access(&mut self, pc: usize, route: Route, transactions: u32, requested_bytes: u32, moved_bytes: u64) {
+        let traffic = &mut self.traffic[route];
+        traffic.requests += 1;
+        traffic.transactions += u64::from(transactions);
+        traffic.requested_bytes += u64::from(requested_bytes);
+        traffic.moved_bytes += moved_bytes;
+        self.by_pc[pc].transactions += u64::from(transactions);
+    }
+
+    /// Adds the counts of `other`.
+    pub fn absorb(&mut self, other: &Self) {
+        self.by_pc.resize(self.by_pc.len().max(other.by_pc.len()), PcTally::default());
+        for (sum, pc) in self.by_pc.iter_mut().zip(&other.by_pc).filter(|(_, pc)| pc.executed > 0) {
+            sum.executed += pc.executed;
+            sum.threads += pc.threads;
+            sum.paired += pc.paired;
+            sum.diverged += pc.diverged;
+            add_each(&mut sum.stalls, &pc.stalls);
+            sum.conflicts += pc.conflicts;
+            sum.transactions += pc.transactions;
+            sum.unit_ticks += pc.unit_ticks;
+        }
+        self.executed += other.executed;
+        add_each(&mut self.lane_histogram, &other.lane_histogram);
+        self.warps += other.warps;
+        self.warp_cycles += other.warp_cycles;
+        self.active_cycles += other.active_cycles;
+        self.replays += other.replays;
+        add_each(&mut self.traffic, &other.traffic);
+        add_each(&mut self.lookups, &other.lookups);
+        self.l1_global_bytes += other.l1_global_bytes;
+        self.l1_local_bytes += other.l1_local_bytes;
+        self.last_reply = self.last_reply.max(other.last_reply);
+    }
+
+    /// The launch's totals, as far as the SMXs know them.
+    pub fn counters(&self, table: &IssueTable) -> Counters {
+        let mut counters = Counters {
+            instructions: self.executed.warp_instructions,
+            thread_instructions: self.executed.thread_instructions,
+            lane_histogram: self.lane_histogram,
+            warps: self.warps,
+            warp_cycles: self.warp_cycles,
+            active_cycles: self.active_cycles,
+            replays: self.replays,
+            traffic: self.traffic,
+            lookups: self.lookups,
+            l1_global_bytes: self.l1_global_bytes,
+            l1_local_bytes: self.l1_local_bytes,
+            ..Counters::default()
+        };
+        for (pc, info) in self.by_pc.iter().zip(&table.rows).filter(|(pc, _)| pc.executed > 0) {
+            counters.issue_cycles += pc.executed - pc.paired;
+            add_each(&mut counters.stalls, &pc.stalls);
+            counters.mix[info.mix] += pc.executed;
+            counters.thread_mix[info.mix] += pc.threads;
+            counters.shared_conflicts += pc.conflicts;
+            if info.bank_conflict.0 > 0 {
+                counters.register_conflicts += pc.executed;
+            }
+            if info.is_branch {
+                counters.branches += pc.executed;
+                counters.divergent_branches += pc.diverged;
+            }
+            if let Some(unit) = info.cost.unit {
+                counters.unit_ticks[unit] += pc.unit_ticks;
+            }
+        }
+        counters
+    }
+
+    /// The counts of each instruction that ran.
+    pub fn profile(&self, program: &Program) -> Vec<InstructionCounts> {
+        let ran = self.by_pc.iter().enumerate().filter(|(_, counts)| counts.executed > 0);
+        ran.map(|(pc, &PcTally { executed, stalls, conflicts, transactions, .. })| InstructionCounts {
+            pc: program.offset(pc),
+            executed,
+            stalls,
+            conflicts,
+            transactions,
+        })
+        .collect()
+    }
+}
+
+/// For each kind of unit, the ticks of work that an SMX's units can do together in a cycle.
+pub fn unit_capacities(config: &Config) -> [u64; Unit::COUNT] {
+    Unit::ALL.map(|unit| Ticks::PER_CYCLE * u64::from(config.smx.schedulers / sharers(unit, config)))
+}
+
+fn add_each<T: AddAssign + Copy, const N: usize>(sums: &mut [T; N], counts: &[T; N]) {
+    for (sum, &count) in sums.iter_mut().zip(counts) {
+        *sum += count;
+    }
+}

@@ -1,9 +1,13 @@
 //! The command line: one file for each command, and the only code that prints or exits.
 
 mod cc;
+mod config;
+mod disasm;
 mod failure;
 mod output;
+mod report;
 mod setup;
+mod trace;
 
 use std::ffi::OsString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -33,6 +37,10 @@ struct Arguments {
 enum Command {
     Cc(cc::Args),
     Setup(setup::Args),
+    Disasm(disasm::Args),
+    Config(config::Args),
+    Trace(Box<trace::Args>),
+    Report(report::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(m2s-rs completions bash)")]
     Completions {
@@ -77,6 +85,10 @@ impl CommandLine {
         match arguments.command {
             Command::Cc(args) => cc::run(&args),
             Command::Setup(args) => setup::run(&args),
+            Command::Disasm(args) => disasm::run(&args),
+            Command::Config(args) => config::run(&args, &crate::gpu::Policies::default()),
+            Command::Trace(args) => trace::run(&args),
+            Command::Report(args) => report::run(&args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "m2s-rs", &mut script);

@@ -115,7 +115,7 @@ const BY_HAND: &str = "
 fn every_metric_has_the_value_worked_out_by_hand() {
     let words: Vec<_> = BY_HAND.split_whitespace().collect();
     let metrics: Vec<_> = launch().metrics().collect();
-    assert_eq!(metrics.len(), GROUPS.iter().map(|group| group.metrics.len()).sum());
+    assert_eq!(metrics.len(), GROUPS.iter().map(|group| group.metrics.len()).sum::<usize>());
     assert_eq!(metrics.len(), words.len() / 2, "each metric needs a value in BY_HAND");
     for ((name, value), expected) in metrics.into_iter().zip(words.chunks(2)) {
         assert_eq!(name, expected[0]);

@@ -29,6 +29,8 @@ pub mod occupancy;
 mod reports;
 mod smx;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod units;
 
 pub use engine::TimingEngine;

@@ -71,7 +71,7 @@ impl GlobalMemory {
                     Some(entry) => entry.locate(address),
                     None => format!("address {address:#x} is in no allocation"),
                 };
-                let detail = || format!("{} bytes at {place}", access.bytes);
+                let detail = || format!("{place}; the access is {} bytes wide", access.bytes);
                 findings.in_kernel(Check::Bounds, ["out-of-bounds", "global", verb], (site, lane), detail);
                 continue;
             };

@@ -260,3 +260,77 @@ impl EventSink for EventBuffer {
         self.events.push((self.cycle, event));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Effects, LaunchEnd, RegisterValue};
+    use super::*;
+
+    /// Keeps warp instructions until it has `limit` of them.
+    struct Keeper {
+        seen: Vec<GpuInstruction>,
+        limit: usize,
+    }
+
+    impl Observer for Keeper {
+        fn kinds(&self) -> Kinds {
+            if self.seen.len() < self.limit { Kind::Gpu.into() } else { Kinds::NONE }
+        }
+
+        fn observe(&mut self, event: &Event) {
+            let Event::GpuInstruction(instruction) = event else { panic!("{event:?} was not wanted") };
+            self.seen.push(instruction.clone());
+        }
+
+        fn finish(&mut self) -> io::Result<()> {
+            Err(io::Error::other(self.limit.to_string()))
+        }
+    }
+
+    fn keeping(limits: &[usize]) -> Observers {
+        let mut observers = Observers::default();
+        limits.iter().for_each(|&limit| observers.add(Box::new(Keeper { seen: Vec::new(), limit })));
+        observers
+    }
+
+    fn instruction(smx: u16, issued: u64, completed: Option<u64>) -> Event {
+        let timing = Some(Timing { smx, issued, completed, ..Default::default() });
+        Event::GpuInstruction(GpuInstruction { timing, effects: Some(Box::<Effects>::default()), ..Default::default() })
+    }
+
+    fn seen(observers: &mut Observers) -> Vec<(u16, u64, Option<u64>)> {
+        let timings = observers.find::<Keeper>().unwrap().seen.iter().filter_map(|instruction| instruction.timing);
+        timings.map(|timing| (timing.smx, timing.issued, timing.completed)).collect()
+    }
+
+    #[test]
+    fn a_load_holds_later_events_back_until_it_completes_or_its_launch_ends() {
+        let mut observers = keeping(&[9]);
+        for (issued, completed) in [(1, None), (2, Some(11)), (3, None)] { observers.emit(instruction(0, issued, completed)); }
+        assert_eq!(seen(&mut observers), []);
+        let registers = vec![RegisterValue { register: 4, lanes: [7; 32] }];
+        observers.complete(Completion { issued: 1, completed: 300, registers: registers.clone(), ..Default::default() });
+        assert_eq!(seen(&mut observers), [(0, 1, Some(300)), (0, 2, Some(11))]);
+        assert_eq!(observers.find::<Keeper>().unwrap().seen[0].effects.as_ref().unwrap().registers, registers);
+        observers.emit(Event::LaunchEnd(Box::<LaunchEnd>::default()));
+        assert_eq!(seen(&mut observers)[2], (0, 3, None));
+    }
+
+    #[test]
+    fn buffers_merge_by_cycle_then_smx_and_stop_when_nothing_is_wanted() {
+        let (mut observers, mut buffers) = (keeping(&[4]), [EventBuffer::default(), EventBuffer::default()]);
+        for (smx, issued) in [(1, 5), (1, 7), (0, 7), (0, 8)] {
+            buffers[smx].follow(&observers);
+            assert!(buffers[smx].wants(Kind::Gpu));
+            buffers[smx].emit(instruction(smx as u16, issued, Some(20)));
+        }
+        observers.merge(&mut buffers);
+        assert_eq!(seen(&mut observers), [(1, 5), (0, 7), (1, 7), (0, 8)].map(|(smx, issued)| (smx, issued, Some(20))));
+        assert!(!observers.wants(Kind::Gpu) && !buffers[1].wants(Kind::Gpu));
+    }
+
+    #[test]
+    fn every_observer_is_finished_though_one_fails() {
+        assert_eq!(Vec::from_iter(keeping(&[1, 2]).finish().iter().map(ToString::to_string)), ["1", "2"]);
+    }
+}

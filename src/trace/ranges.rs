@@ -13,6 +13,11 @@ impl Ranges {
         Self(vec![first..=u64::MAX])
     }
 
+    /// The ranges, as they were typed.
+    pub fn as_slice(&self) -> &[RangeInclusive<u64>] {
+        &self.0
+    }
+
     /// Whether `value` is in the set.
     pub fn contains(&self, value: u64) -> bool {
         self.overlaps(value, value)

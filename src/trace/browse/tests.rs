@@ -54,6 +54,6 @@ fn registers_hold_what_was_written_chunks_ago_and_not_what_comes_later() {
 #[test]
 fn any_size_of_terminal_will_do() {
     for size in [(1, 1), (10, 3), (80, 24)] {
-        assert_eq!(screen(&Run::default(), "l]]]]?", size).lines().count(), size.1.into());
+        assert_eq!(screen(&Run::default(), "l]]]]?", size).lines().count(), usize::from(size.1));
     }
 }

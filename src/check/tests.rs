@@ -16,7 +16,9 @@ impl Kernel {
         checker.observe(&Event::Allocate(Allocation { space: 0, address: 0x1000, bytes: 100, origin: Origin::Device }));
         let fence = ListedInstruction { pc: 0x800, text: "MEMBAR.CTA".into(), ..Default::default() };
         let kernel = Listing { instructions: vec![fence], ..Default::default() }.into();
-        checker.observe(&Event::LaunchStart(LaunchStart { block: [96, 1, 1], shared_bytes: 64, kernel, ..Default::default() }.into()));
+        checker.observe(&Event::LaunchStart(
+            LaunchStart { block: [96, 1, 1], shared_bytes: 64, kernel, ..Default::default() }.into(),
+        ));
         Self(checker)
     }
 
@@ -33,7 +35,8 @@ impl Kernel {
     /// Lane 0 accesses four bytes; a store writes the warp's number.
     fn access(self, warp: u8, space: MemorySpace, operation: MemoryOperation, address: u64) -> Self {
         let accesses = vec![MemoryAccess { space, operation, bytes: 4, mask: 1, addresses: [address; 32] }];
-        let stored = Vec::from_iter((operation == Store).then_some(RegisterValue { register: 0, lanes: [warp.into(); 32] }));
+        let stored =
+            Vec::from_iter((operation == Store).then_some(RegisterValue { register: 0, lanes: [warp.into(); 32] }));
         self.execute(warp, 0x100, 1, Effects { accesses, stored, ..Default::default() })
     }
 
@@ -79,7 +82,8 @@ fn global_accesses_must_lie_in_a_live_allocation() {
 #[test]
 fn being_unwritten_travels_with_a_copy() {
     let copy = |address, source| Event::Fill(Fill { space: 0, address, bytes: 8, source });
-    let half_copied = || Kernel::new().global(Store, 0x1000).event(copy(0x1020, None)).event(copy(0x1020, Some(0x1000)));
+    let half_copied =
+        || Kernel::new().global(Store, 0x1000).event(copy(0x1020, None)).event(copy(0x1020, Some(0x1000)));
     half_copied().global(Load, 0x1020).finds(&[]);
     half_copied().global(Atomic, 0x1024).finds(&["uninitialised global atomic"]);
     half_copied().event(copy(0x1020, Some(0x9000))).global(Load, 0x1024).finds(&[]);
@@ -110,8 +114,16 @@ fn shared_accesses_of_two_warps_need_a_barrier_between_them() {
     written().shared(0, Load, 0).sync(&[0, 1]).shared(1, Load, 0).shared(0, Load, 0).finds(&[]);
     assert!(written().shared(1, Load, 0).finds(&["race on shared-memory read"]).contains("write by thread (0,0,0)"));
     written().shared(1, Store, 0).finds(&["race on shared-memory write"]);
-    written().sync(&[0, 1]).shared(1, Load, 0).shared(0, Load, 0).shared(0, Store, 0).finds(&["race on shared-memory write"]);
-    written().shared(1, Load, 4).shared(1, Store, 62).finds(&["uninitialised shared read", "out-of-bounds shared write"]);
+    written()
+        .sync(&[0, 1])
+        .shared(1, Load, 0)
+        .shared(0, Load, 0)
+        .shared(0, Store, 0)
+        .finds(&["race on shared-memory write"]);
+    written()
+        .shared(1, Load, 4)
+        .shared(1, Store, 62)
+        .finds(&["uninitialised shared read", "out-of-bounds shared write"]);
 }
 
 #[test]
@@ -133,7 +145,8 @@ fn exits_named_barriers_and_locks_give_order_too() {
 #[test]
 fn lanes_may_store_to_one_place_only_if_they_agree() {
     let store = |lanes| {
-        let access = MemoryAccess { space: MemorySpace::Shared, operation: Store, bytes: 4, mask: !0, addresses: [0; 32] };
+        let access =
+            MemoryAccess { space: MemorySpace::Shared, operation: Store, bytes: 4, mask: !0, addresses: [0; 32] };
         let stored = vec![RegisterValue { register: 0, lanes }];
         Kernel::new().execute(0, 8, !0, Effects { accesses: vec![access], stored, ..Default::default() })
     };

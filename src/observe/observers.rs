@@ -306,10 +306,17 @@ mod tests {
     #[test]
     fn a_load_holds_later_events_back_until_it_completes_or_its_launch_ends() {
         let mut observers = keeping(&[9]);
-        for (issued, completed) in [(1, None), (2, Some(11)), (3, None)] { observers.emit(instruction(0, issued, completed)); }
+        for (issued, completed) in [(1, None), (2, Some(11)), (3, None)] {
+            observers.emit(instruction(0, issued, completed));
+        }
         assert_eq!(seen(&mut observers), []);
         let registers = vec![RegisterValue { register: 4, lanes: [7; 32] }];
-        observers.complete(Completion { issued: 1, completed: 300, registers: registers.clone(), ..Default::default() });
+        observers.complete(Completion {
+            issued: 1,
+            completed: 300,
+            registers: registers.clone(),
+            ..Default::default()
+        });
         assert_eq!(seen(&mut observers), [(0, 1, Some(300)), (0, 2, Some(11))]);
         assert_eq!(observers.find::<Keeper>().unwrap().seen[0].effects.as_ref().unwrap().registers, registers);
         observers.emit(Event::LaunchEnd(Box::<LaunchEnd>::default()));

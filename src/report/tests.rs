@@ -14,7 +14,8 @@ fn profile(run: Run, choice: WindowChoice) -> Profile {
     let mut profiler = Profiler::new(choice);
     for mut event in run.events() {
         if let Event::LaunchEnd(end) = &mut event {
-            end.instructions = vec![InstructionCounts { pc: 0x10, executed: 8, stalls: [1; _], conflicts: 2, transactions: 30 }];
+            end.instructions =
+                vec![InstructionCounts { pc: 0x10, executed: 8, stalls: [1; _], conflicts: 2, transactions: 30 }];
             end.progress.add(1000, 8);
         }
         if profiler.kinds().contains(event.kind()) {
@@ -62,8 +63,14 @@ fn findings_name_the_lines_that_waste_transactions() {
     let code = (0..).zip(code).map(|(pc, (text, line))| (pc, text.into(), Some(SourceLine { file: 0, line })));
     let kernel = KernelProfile { code: code.collect(), ..Default::default() };
     let waiting = |cycles| std::array::from_fn(|reason| cycles * u64::from(reason == Stall::MemoryDependency as usize));
-    let counts = [Counts(0, 10, 0, 320, waiting(71)), Counts(1, 10, 70, 80, waiting(0)), Counts(2, 10, 0, 20, waiting(29)), Counts(3, 10, 0, 20, waiting(0))];
-    let subject = Subject { launch: &KernelStatistics::default(), code: Some((&kernel, &counts)), peaks: Peaks::default() };
+    let counts = [
+        Counts(0, 10, 0, 320, waiting(71)),
+        Counts(1, 10, 70, 80, waiting(0)),
+        Counts(2, 10, 0, 20, waiting(29)),
+        Counts(3, 10, 0, 20, waiting(0)),
+    ];
+    let subject =
+        Subject { launch: &KernelStatistics::default(), code: Some((&kernel, &counts)), peaks: Peaks::default() };
     let expected = [
         "line 14: 32 transactions per load, 71% of stall cycles",
         "line 15: bank conflicts, 8 transactions per shared load",
@@ -76,7 +83,10 @@ fn findings_name_the_lines_that_waste_transactions() {
 fn names_cannot_become_markup() {
     let name = "k<a></script><!--<script>{style}";
     let page = render(&[(None, &statistics(name))]);
-    assert_eq!((page.matches("<script").count(), page.matches("</script").count(), page.matches("<!--").count()), (2, 2, 0));
+    assert_eq!(
+        (page.matches("<script").count(), page.matches("</script").count(), page.matches("<!--").count()),
+        (2, 2, 0)
+    );
     assert_eq!(data_of(&page)[0]["names"][0], name);
 }
 

@@ -34,7 +34,8 @@ fn json_lines_hold_every_event_with_its_lanes() {
 #[test]
 fn no_cell_of_the_csv_is_a_formula() {
     let text = exported(Format::Csv);
-    let rows: Vec<BTreeMap<String, String>> = csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect();
+    let rows: Vec<BTreeMap<String, String>> =
+        csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect();
     assert_eq!(rows.iter().filter(|row| row["kind"] == "gpu").count(), INSTRUCTIONS);
     assert!(rows.iter().flat_map(BTreeMap::values).all(|cell| !cell.starts_with(['=', '@', '+', '-'])));
     assert!(rows.iter().any(|row| row["kernel"] == "'=odd<\"x\">(int)" && row["guard"] == "!P0"));
@@ -88,8 +89,13 @@ fn accelsim_lists_uploads_then_blocks_warp_by_warp() {
     assert!(kernel.contains("-grid dim = (4,1,1)\n") && kernel.matches("#BEGIN_TB").count() == 4);
     for warp in kernel.split("insts = 301\n").skip(1) {
         let lines: Vec<_> = warp.lines().take_while(|line| !line.is_empty()).collect();
-        assert_eq!((lines.len(), lines[2], lines[300]), (301, "0018 ffffffff 1 R3 IMAD 1 R2 0", "0020 ffffffff 0 EXIT 0 0"));
-        assert!(lines[1].starts_with("0010 ffffffff 1 R2 LD.E 2 R0 R1 4 0 0x7000") && lines[1].matches("0x").count() == 32);
+        assert_eq!(
+            (lines.len(), lines[2], lines[300]),
+            (301, "0018 ffffffff 1 R3 IMAD 1 R2 0", "0020 ffffffff 0 EXIT 0 0")
+        );
+        assert!(
+            lines[1].starts_with("0010 ffffffff 1 R2 LD.E 2 R0 R1 4 0 0x7000") && lines[1].matches("0x").count() == 32
+        );
     }
     assert_eq!(kernel.matches("insts = 301\n").count(), 8);
 }
@@ -121,18 +127,30 @@ fn champsim_can_tell_each_kind_of_branch() {
         (&[0xff, 0x15, 0, 1, 0, 0], 0x2000, [1, 1, ip, sp, ip, sp, 27, 0]),
         (&[0xc3], 0x2000, [1, 1, ip, sp, sp, 0, 0, 0]),
     ];
-    let accesses = [(0x50, false), (0x60, true)].map(|(address, write)| X86Access { address, write, ..Default::default() });
+    let accesses =
+        [(0x50, false), (0x60, true)].map(|(address, write)| X86Access { address, write, ..Default::default() });
     for (bytes, next, expected) in cases {
-        let instruction = X86Instruction { address: 0x1000, bytes: bytes.into(), long_mode: true, accesses: accesses.into(), ..Default::default() };
+        let instruction = X86Instruction {
+            address: 0x1000,
+            bytes: bytes.into(),
+            long_mode: true,
+            accesses: accesses.into(),
+            ..Default::default()
+        };
         let record = champsim::encode(&instruction, Some(next), &mut iced_x86::InstructionInfoFactory::new());
-        assert_eq!((record[1], &record[8..16], record[16], record[32]), (0x10, &expected[..], 0x60, 0x50), "{bytes:x?}");
+        assert_eq!(
+            (record[1], &record[8..16], record[16], record[32]),
+            (0x10, &expected[..], 0x60, 0x50),
+            "{bytes:x?}"
+        );
     }
 }
 
 #[test]
 fn an_export_that_cannot_be_made_leaves_no_file() {
     let folder = tempfile::tempdir().unwrap();
-    let error = export(&record(&events()).1, &everything(), Format::Champsim, &folder.path().join("out.gz")).unwrap_err();
+    let error =
+        export(&record(&events()).1, &everything(), Format::Champsim, &folder.path().join("out.gz")).unwrap_err();
     assert!(error.to_string().contains("--trace-kinds x86"), "{error}");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }

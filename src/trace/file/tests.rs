@@ -21,13 +21,20 @@ fn reopen(bytes: &[u8]) -> Result<Trace, TraceError> {
 /// A launch that has one of every event inside it.
 fn one_of_each() -> Vec<Event> {
     let time = SimTime::from_nanos(7);
-    let (mask, half) = (0x0000_f0f1, std::array::from_fn(|lane| u32::from(0xf0f1 >> lane & 1 != 0) * (!0 - 3 * lane as u32)));
+    let (mask, half) =
+        (0x0000_f0f1, std::array::from_fn(|lane| u32::from(0xf0f1 >> lane & 1 != 0) * (!0 - 3 * lane as u32)));
     let addresses = std::array::from_fn(|lane| if lane == 4 { u64::MAX } else { 0 });
     let effects = Effects {
         registers: vec![RegisterValue { register: 7, lanes: half }],
         stored: vec![RegisterValue { register: 255, lanes: [0; 32] }],
         predicates: vec![PredicateValue { predicate: 2, lanes: 0x11 }],
-        accesses: vec![MemoryAccess { space: MemorySpace::Shared, operation: MemoryOperation::Atomic, bytes: 8, mask: 0x31, addresses }],
+        accesses: vec![MemoryAccess {
+            space: MemorySpace::Shared,
+            operation: MemoryOperation::Atomic,
+            bytes: 8,
+            mask: 0x31,
+            addresses,
+        }],
         stack: Some(vec![StackEntry { kind: StackEntryKind::Diverged, pc: 0xffff_ff08, mask: 0xf00 }]),
         barrier: Some(BarrierArrival { barrier: 3, waits: true, threads: Some(64), live: !0 }),
     };
@@ -37,16 +44,49 @@ fn one_of_each() -> Vec<Event> {
     let inside = [
         Event::Warning("a".into()),
         Event::Fault("b\nc".into()),
-        Event::X86Instruction(X86Instruction { thread: 9, address: 0x401000, bytes: vec![0x55], long_mode: true, registers, accesses }),
+        Event::X86Instruction(X86Instruction {
+            thread: 9,
+            address: 0x401000,
+            bytes: vec![0x55],
+            long_mode: true,
+            registers,
+            accesses,
+        }),
         Event::Syscall(Syscall { time, thread: 9, text: "getpid() = 9".into() }),
-        Event::StreamCommand(StreamCommand { stream: 2, work: Work::Upload, text: "é".into(), started: time, ended: Some(time) }),
+        Event::StreamCommand(StreamCommand {
+            stream: 2,
+            work: Work::Upload,
+            text: "é".into(),
+            started: time,
+            ended: Some(time),
+        }),
         Event::Allocate(Allocation { space: 1, address: 512, bytes: 8, origin: Origin::Variable("table".into()) }),
         Event::Free(Free { space: 1, address: 512, by_program: true }),
         Event::Fill(Fill { space: 1, address: 512, bytes: 8, source: Some(64) }),
         Event::BarrierRelease(BarrierRelease { launch: 0, block: 0, barrier: 3 }),
-        Event::GpuInstruction(GpuInstruction { pc: 0xffff_ff08, active: 0xffff, executed: mask, effects: Some(effects.into()), ..Default::default() }),
-        Event::CacheAccess(CacheAccess { cycle: 1001, cache: CacheLevel::L2, unit: 3, address: 128, sectors: 5, write: false, hit: true }),
-        Event::DramCommand(DramCommand { cycle: 1002, channel: 1, bank: 2, row: 3, operation: DramOperation::Activate }),
+        Event::GpuInstruction(GpuInstruction {
+            pc: 0xffff_ff08,
+            active: 0xffff,
+            executed: mask,
+            effects: Some(effects.into()),
+            ..Default::default()
+        }),
+        Event::CacheAccess(CacheAccess {
+            cycle: 1001,
+            cache: CacheLevel::L2,
+            unit: 3,
+            address: 128,
+            sectors: 5,
+            write: false,
+            hit: true,
+        }),
+        Event::DramCommand(DramCommand {
+            cycle: 1002,
+            channel: 1,
+            bank: 2,
+            row: 3,
+            operation: DramOperation::Activate,
+        }),
     ];
     events.splice(2..2, inside);
     events
@@ -66,7 +106,9 @@ fn every_event_comes_back_with_its_source() {
 #[test]
 fn the_first_version_of_the_format_stays_readable() {
     let trace = reopen(include_bytes!("version1.trace")).unwrap();
-    let but_launch_starts = |events: Vec<Event>| events.into_iter().filter(|event| !matches!(event, Event::LaunchStart(_))).collect::<Vec<_>>();
+    let but_launch_starts = |events: Vec<Event>| {
+        events.into_iter().filter(|event| !matches!(event, Event::LaunchStart(_))).collect::<Vec<_>>()
+    };
     assert_eq!(but_launch_starts(read(&trace, &everything()).unwrap()), but_launch_starts(one_of_each()));
     assert_eq!(trace.record(0).unwrap().unwrap().launch.unwrap().disassembly(0x10), "LD.E R2, [R0]");
 }
@@ -80,7 +122,17 @@ fn the_index_passes_over_chunks_but_never_over_a_match() {
     let filters = [
         (Filter { launches: set("4"), ..gpu.clone() }, 3700),
         (Filter { cycles: set("1001-1010"), smxs: set("1"), ..gpu.clone() }, 4),
-        (Filter { kernels: vec!["odd".into()], launches: set("-2"), blocks: set("7"), warps: set("1"), pcs: set("16"), ..gpu }, 12),
+        (
+            Filter {
+                kernels: vec!["odd".into()],
+                launches: set("-2"),
+                blocks: set("7"),
+                warps: set("1"),
+                pcs: set("16"),
+                ..gpu
+            },
+            12,
+        ),
     ];
     for (filter, expected) in filters {
         assert_eq!(read(&trace, &filter).unwrap().len(), expected);
@@ -98,7 +150,8 @@ fn an_instruction_without_lanes_takes_under_sixteen_bytes() {
 #[test]
 fn a_recorder_wants_no_instructions_of_other_launches() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let mut recorder = Recorder::create(file.path(), clock(), Filter { launches: "1".parse().ok(), ..everything() }).unwrap();
+    let mut recorder =
+        Recorder::create(file.path(), clock(), Filter { launches: "1".parse().ok(), ..everything() }).unwrap();
     for event in (Run { launches: 3, ..Run::default() }).events() {
         recorder.observe(&event);
         if let Event::LaunchStart(start) = event {
@@ -175,12 +228,4 @@ proptest! {
             prop_assert!(matches!(outcome, Ok(()) | Err(TraceError::File { problem: Problem::Lacks(_), .. })), "{:?}", outcome);
         }
     }
-}
-
-#[test]
-fn zz_write_v1() {
-    let mut events = one_of_each();
-    let Event::LaunchStart(start) = &mut events[0] else { unreachable!() };
-    std::sync::Arc::make_mut(&mut start.kernel).files = vec!["src/trace/synthetic.rs".into()];
-    fs::copy(record(&events).0.path(), "src/trace/file/version1.trace").unwrap();
 }

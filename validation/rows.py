@@ -1,0 +1,130 @@
+"""The published measurements, how each is reproduced, and the targets that the results must meet."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+FOLDER = Path(__file__).resolve().parent
+
+# The presets, and the data-sheet values by which the other measured cards differ from them.
+CARDS: dict[str, tuple[str, ...]] = {
+    "K20": ("k20c",),
+    "K20c": ("k20c",),
+    "K20m": ("k20c",),
+    "K20X": ("k20c", "gpu.sm_count=14", "gpu.clock_mhz=732", "dram.channels=12", "l2.size=1536KiB"),
+    "K40c": ("k40c",),
+    "K40m": ("k40c",),
+    "K80": ("k40c", "gpu.sm_count=13", "gpu.clock_mhz=875", "dram.clock_mhz=2505"),
+    "GTX TITAN": ("gtx-titan",),
+    "GTX 780": ("gtx-titan", "gpu.sm_count=12", "gpu.clock_mhz=900"),
+}
+
+ROLES = {"micro": "Latencies and rates", "fitted": "Whole kernels, fitted", "check": "Whole kernels, check"}
+MICRO_LIMIT = 0.05
+KERNEL_MEAN_LIMIT = 0.10
+KERNEL_LIMIT = 0.25
+
+
+@dataclass(frozen=True)
+class Run:
+    """One simulation. Several rows may share it."""
+
+    preset: str
+    settings: tuple[str, ...]
+    program: str
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of measurements.csv, joined with its line of plan.csv."""
+
+    name: str
+    card: str
+    published: float
+    unit: str
+    source: str
+    role: str
+    run: Run
+    # The least and the greatest value that any source gives for this quantity.
+    span: tuple[float, float]
+    scaled: str
+    quick: bool
+    cause: str
+
+
+@dataclass(frozen=True)
+class Result:
+    row: Row
+    simulated: float
+
+    @property
+    def error(self) -> float:
+        return self.simulated / self.row.published - 1
+
+    @property
+    def meets_target(self) -> bool:
+        if self.row.role != "micro":
+            return abs(self.error) <= KERNEL_LIMIT
+        least, greatest = self.row.span
+        return abs(self.error) <= MICRO_LIMIT or least <= self.simulated <= greatest
+
+
+def read_table(name: str) -> list[dict[str, str]]:
+    with (FOLDER / name).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def read_rows() -> list[Row]:
+    measurements = {line["id"]: line for line in read_table("measurements.csv")}
+    plan = read_table("plan.csv")
+    if unmatched := measurements.keys() ^ {line["id"] for line in plan}:
+        raise SystemExit(f"plan.csv and measurements.csv differ in {', '.join(sorted(unmatched))}")
+
+    def join(line: dict[str, str]) -> Row:
+        measurement = measurements[line["id"]]
+        preset, *settings = CARDS[measurement["card"]]
+        if measurement["ecc"] == "off" and preset != "gtx-titan":
+            settings.append("dram.ecc=false")
+        program, *arguments = line["command"].split()
+        peers = [peer for peer in plan if peer is line or (line["same_as"] and peer["same_as"] == line["same_as"])]
+        values = [float(measurements[peer["id"]]["value"]) for peer in peers]
+        return Row(
+            name=line["id"],
+            card=measurement["card"],
+            published=float(measurement["value"]),
+            unit=measurement["unit"],
+            source=measurement["source"],
+            role=line["role"],
+            run=Run(preset, (*settings, *line["settings"].split()), program, tuple(arguments)),
+            span=(min(values), max(values)),
+            scaled=line["scaled"],
+            quick=line["quick"] == "yes",
+            cause=line["cause"],
+        )
+
+    return [join(line) for line in plan]
+
+
+def with_role(results: Sequence[Result], role: str) -> list[Result]:
+    return [result for result in results if result.row.role == role]
+
+
+def mean_error(results: Sequence[Result]) -> float:
+    return fmean(abs(result.error) for result in results)
+
+
+def missed_targets(results: Sequence[Result]) -> list[str]:
+    """What is too far from the hardware, with no cause stated in plan.csv."""
+    missed = [
+        f"{result.row.name} is off by {result.error:+.1%}"
+        for result in results
+        if not result.meets_target and not result.row.cause
+    ]
+    for role in ("fitted", "check"):
+        kernels = with_role(results, role)
+        if kernels and mean_error(kernels) > KERNEL_MEAN_LIMIT:
+            missed.append(f"the {role} kernels are off by {mean_error(kernels):.1%} in the mean")
+    return missed

@@ -10,6 +10,8 @@ mod keys;
 mod presets;
 mod rules;
 mod show;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::collections::BTreeMap;

@@ -13,6 +13,8 @@ mod pcie;
 mod port;
 mod request;
 mod tags;
+#[cfg(test)]
+mod tests;
 mod tlb;
 mod wheel;
 

@@ -12,6 +12,8 @@ use crate::config::Config;
 use crate::gpu::kepler::policy::memory::DramScheduler;
 use crate::observe::{DramCommand, Event, EventSink, Kind};
 
+const RATIO_BITS: u32 = 48;
+
 /// A read or write of some sectors of one line.
 #[derive(Clone, Copy, Debug)]
 struct Access {
@@ -70,7 +72,7 @@ pub(super) struct Fill {
     pub cycle: u64,
 }
 
-/// Converts between core cycles and command cycles, by ratios with 32 fractional bits.
+/// Converts between core cycles and command cycles, by fixed-point ratios that stay exact for simulated days.
 #[derive(Clone, Copy)]
 struct Clocks {
     commands_per_core: u64,
@@ -79,18 +81,19 @@ struct Clocks {
 
 impl Clocks {
     fn new(config: &Config) -> Self {
-        let commands_per_core = (config.dram.clock_mhz / 2.0 / config.gpu.clock_mhz * 2f64.powi(32)).round() as u64;
-        Self { commands_per_core, cores_per_command: u64::MAX / commands_per_core }
+        let commands_per_core =
+            (config.dram.clock_mhz / 2.0 / config.gpu.clock_mhz * (1u64 << RATIO_BITS) as f64).round() as u64;
+        Self { commands_per_core, cores_per_command: ((1 << (2 * RATIO_BITS)) / u128::from(commands_per_core)) as u64 }
     }
 
     #[inline]
     fn command_cycle(self, core_cycle: u64) -> u64 {
-        ((u128::from(core_cycle) * u128::from(self.commands_per_core)) >> 32) as u64
+        ((u128::from(core_cycle) * u128::from(self.commands_per_core)) >> RATIO_BITS) as u64
     }
 
     #[inline]
     fn core_cycle(self, command_cycle: u64) -> u64 {
-        ((u128::from(command_cycle) * u128::from(self.cores_per_command)) >> 32) as u64
+        ((u128::from(command_cycle) * u128::from(self.cores_per_command)) >> RATIO_BITS) as u64
     }
 }
 

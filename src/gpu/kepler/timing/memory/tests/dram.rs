@@ -1,0 +1,117 @@
+//! One DRAM channel behind a mock L2. Its command clock equals the core clock, so cycles read as on a data sheet.
+
+use super::super::address_map::Cell;
+use super::super::dram::Channel;
+use super::*;
+use crate::observe::DramOperation::{self, Activate, Precharge, Read, Refresh, Write};
+use crate::observe::{Event, Kind, Kinds, Observer, Observers};
+
+const DATA_SHEET: &str = "gpu.clock_mhz=1000 dram.clock_mhz=2000 dram.ecc=false dram.latency=0 dram.write_batch=1 \
+    dram.t_cl=16 dram.t_wl=6 dram.t_rcd=15 dram.t_rp=14 dram.t_ras=37 dram.t_rrd=8 dram.t_faw=35 dram.t_rtp=2 \
+    dram.t_wr=17 dram.t_wtr=7 dram.t_rtw=3 dram.t_rfc=98 dram.t_refi=5000";
+
+#[derive(Default)]
+struct Commands(Vec<(u64, DramOperation)>);
+
+impl Observer for Commands {
+    fn kinds(&self) -> Kinds {
+        Kind::Dram.into()
+    }
+
+    fn observe(&mut self, event: &Event) {
+        if let Event::DramCommand(command) = event {
+            self.0.push((command.cycle, command.operation));
+        }
+    }
+}
+
+/// What the channel does for requests of one sector, each given as operation, bank and row, that all come at `start`.
+struct Served {
+    commands: Vec<(u64, DramOperation)>,
+    /// Each read's place among the requests, and when its data came.
+    fills: Vec<(u16, u64)>,
+    counters: MemoryCounters,
+}
+
+fn serve(settings: &[&str], start: u64, requests: &[(DramOperation, u16, u32)]) -> Served {
+    let config = config(&DATA_SHEET.split(' ').chain(settings.iter().copied()).collect::<Vec<_>>());
+    let scheduler = Policies::default().dram_schedulers.find("dram.scheduler", &config.dram.scheduler).unwrap();
+    let mut channel = Channel::new(0, &config, scheduler(&config));
+    let (mut accounts, mut observers) = (Accounts::new(), Observers::default());
+    observers.add(Box::new(Commands::default()));
+    accounts.events.follow(&observers);
+    for (&(operation, bank, row), fetch) in requests.iter().zip(0..) {
+        let cell = Cell { bank, row, column: 0 };
+        if operation == Read { channel.read(cell, 1, fetch, 0, start) } else { channel.write(cell, 1, 0, start) }
+    }
+    let mut fills = Vec::new();
+    while let Some(cycle) = channel.next_step() {
+        fills.extend(channel.step(cycle.max(start), &mut accounts).map(|fill| (fill.fetch, fill.cycle)));
+    }
+    observers.merge([&mut accounts.events]);
+    let mut commands = observers.find::<Commands>().unwrap().0.clone();
+    commands.sort_by_key(|command| command.0);
+    Served { commands, fills, counters: *accounts.of(0) }
+}
+
+#[test]
+fn reads_of_one_row_follow_burst_on_burst() {
+    let served = serve(&[], 0, &[(Read, 0, 5), (Read, 0, 5)]);
+    assert_eq!(served.commands, [(0, Activate), (15, Read), (17, Read)]);
+    assert_eq!(served.fills, [(0, 15 + 16 + 2), (1, 17 + 16 + 2)]);
+    assert_eq!((served.counters.dram_rows.hits, served.counters.dram_rows.misses), (1, 1));
+}
+
+#[test]
+fn a_row_conflict_waits_for_t_ras_and_t_rp() {
+    let served = serve(&[], 0, &[(Read, 0, 5), (Read, 0, 6)]);
+    assert_eq!(served.commands, [(0, Activate), (15, Read), (37, Precharge), (51, Activate), (66, Read)]);
+}
+
+#[test]
+fn a_written_row_closes_only_after_t_wr() {
+    let served = serve(&[], 0, &[(Write, 0, 5), (Write, 0, 6)]);
+    assert_eq!(served.commands[..3], [(0, Activate), (15, Write), (15 + 6 + 2 + 17, Precharge)]);
+}
+
+#[test]
+fn banks_open_in_parallel_within_t_rrd_and_t_faw() {
+    let served = serve(&[], 0, &[0, 1, 2, 3, 4].map(|bank| (Read, bank, 0)));
+    let activations = served.commands.iter().filter(|command| command.1 == Activate).map(|command| command.0);
+    assert_eq!(activations.collect::<Vec<_>>(), [0, 8, 16, 24, 35]);
+}
+
+#[test]
+fn turning_the_bus_round_costs_time_both_ways() {
+    let served = serve(&[], 0, &[(Read, 0, 5), (Read, 0, 5), (Write, 0, 5)]);
+    let write = 15 + 16 + 2 + 3 - 6;
+    assert_eq!(served.commands[1..], [(15, Read), (write, Write), (write + 6 + 2 + 7, Read)]);
+}
+
+#[test]
+fn writes_wait_for_a_batch() {
+    assert_eq!(serve(&["dram.write_batch=3"], 0, &[(Write, 0, 5); 2]).commands, []);
+    assert_eq!(serve(&["dram.write_batch=3"], 0, &[(Write, 0, 5); 3]).commands.len(), 4);
+}
+
+#[test]
+fn a_refresh_holds_every_bank() {
+    let served = serve(&[], 10_010, &[(Read, 3, 5)]);
+    assert_eq!(served.commands, [(10_000, Refresh), (10_098, Activate), (10_113, Read)]);
+}
+
+#[test]
+fn check_bits_cost_a_burst_for_reading_and_two_for_writing() {
+    let ecc = |operation| serve(&["dram.ecc=true"], 0, &[(operation, 0, 5); 2]).counters.ecc_transactions;
+    assert_eq!((ecc(Read), ecc(Write)), (1, 2));
+}
+
+#[test]
+fn only_fr_fcfs_lets_a_row_hit_overtake() {
+    let order = |scheduler| {
+        let served = serve(&[scheduler], 0, &[(Read, 0, 5), (Read, 0, 6), (Read, 0, 5)]);
+        served.fills.iter().map(|fill| fill.0).collect::<Vec<_>>()
+    };
+    assert_eq!(order("dram.scheduler=fr-fcfs"), [0, 2, 1]);
+    assert_eq!(order("dram.scheduler=fcfs"), [0, 1, 2]);
+}

@@ -1,0 +1,198 @@
+//! Latencies, rates and counts that can be worked out by hand, and what must hold for any traffic.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::observe::counters::Hits;
+
+const ONE_SLICE: [&str; 2] = ["dram.channels=1", "l2.slices_per_channel=1"];
+
+fn warm_bench(settings: &[&str]) -> Bench {
+    let mut bench = Bench::new(settings);
+    bench.memory.copied(0..64 << 10);
+    bench
+}
+
+#[test]
+fn a_hit_takes_two_crossings_and_the_slice() {
+    let mut bench = warm_bench(&["crossbar.latency=40", "l2.latency=70", "tlb.l2_latency=6"]);
+    assert_eq!(bench.latency(read(0, 1)), 156, "the copy warmed only the shared TLB");
+    assert_eq!(bench.latency(read(0, 1)), 150);
+    assert_eq!(bench.memory.min_round_trip(), 150);
+}
+
+#[test]
+fn a_miss_fetches_only_its_sectors_and_later_misses_join_it() {
+    let mut bench = Bench::new(&[]);
+    let latencies = bench.latencies([(0, read(0, 0b0001)), (1, read(0, 0b0001)), (2, read(0, 0b0011))]);
+    assert!(latencies.iter().all(|&latency| latency > bench.memory.min_round_trip() + 100), "{latencies:?}");
+    let counters = bench.counters();
+    assert_eq!((counters.dram_reads, counters.l2_l1_reads), (2, Hits { hits: 2, misses: 2 }));
+    assert_eq!(bench.latency(read(0, 0b0010)), bench.memory.min_round_trip());
+}
+
+#[test]
+fn a_far_dram_latency_is_added_exactly() {
+    let latency = |setting| Bench::new(&[setting]).latency(read(0, 1));
+    assert_eq!(latency("dram.latency=200000") - latency("dram.latency=0"), 200_000);
+}
+
+#[test]
+fn a_page_walk_is_paid_once_until_the_tlbs_forget_it() {
+    let mut bench = Bench::new(&["tlb.l1_entries=1", "tlb.l2_entries=2", "tlb.l2_latency=6", "tlb.walk_latency=300"]);
+    let hit = bench.memory.min_round_trip();
+    let costs = [0, 0, 1, 0, 2, 1].map(|page| bench.latency(write(page << 21, 1, 0)) - hit);
+    assert_eq!(costs, [306, 0, 306, 6, 306, 306]);
+    assert_eq!(bench.counters().tlb, Hits { hits: 1, misses: 5 });
+}
+
+#[test]
+fn writes_reach_dram_only_when_evicted() {
+    let mut bench = Bench::new(&[ONE_SLICE[0], ONE_SLICE[1], "l2.size=256", "l2.ways=2"]);
+    bench.latencies([(0, write(0, 0b0111, 0)), (0, write(128, 1, 0))]);
+    let counters = bench.counters();
+    assert_eq!((counters.l2_writes, counters.dram_reads, counters.dram_writes), (4, 0, 0));
+    bench.latency(read(256, 1));
+    assert_eq!(bench.counters().dram_writes, 3);
+}
+
+#[test]
+fn only_ecc_makes_a_partial_write_read_its_sector() {
+    for (setting, reads) in [("dram.ecc=true", 1), ("dram.ecc=false", 0)] {
+        let mut bench = Bench::new(&[setting]);
+        bench.latency(write(0, 0b11, 0b10));
+        assert_eq!(bench.counters().dram_reads, reads);
+    }
+}
+
+#[test]
+fn bypassed_lines_and_a_cache_that_is_off_keep_nothing() {
+    let bypass = ["l2.bypass=range", "l2.bypass_start=128", "l2.bypass_end=256"];
+    for (settings, reads) in [(&[][..], 3), (&bypass, 4), (&["l2.size=0"], 6)] {
+        let mut bench = Bench::new(settings);
+        for address in [0, 128, 256, 0, 128, 256] {
+            bench.latency(read(address, 1));
+        }
+        assert_eq!(bench.counters().dram_reads, reads, "{settings:?}");
+    }
+}
+
+#[test]
+fn the_reply_port_limits_one_smx() {
+    let time = |lines: u64| {
+        let mut bench = warm_bench(&["crossbar.reply_bandwidth=16", "crossbar.reply_header=32"]);
+        bench.duration((0..lines).map(|line| (0, read(line * 128, 0xf))))
+    };
+    assert_eq!(time(300) - time(200), 100 * (128 + 32) / 16);
+}
+
+#[test]
+fn a_slice_performs_one_atomic_a_cycle_on_one_address() {
+    let atomic = Request { kind: RequestKind::Atomic { rounds: 32, returns: false }, ..read(0, 1) };
+    let time = |warps| warm_bench(&["l2.atomic_cycles=1"]).duration((0..warps).map(|warp| (warp % 13, atomic)));
+    assert_eq!(time(30) - time(20), 10 * 32);
+}
+
+#[test]
+fn host_memory_crosses_pcie_every_time() {
+    let mut bench = Bench::new(&["gpu.clock_mhz=1000", "pcie.read_latency_us=2", "pcie.to_device_bandwidth=8"]);
+    let line = Request { on_host: true, ..read(0, 1) };
+    bench.latency(line);
+    let first = bench.memory.min_round_trip() + 2000;
+    assert_eq!(bench.latencies([(0, line); 3]), [first, first + 4, first + 8]);
+    let counters = bench.counters();
+    assert_eq!((counters.host_reads, counters.dram_reads), (4, 0));
+}
+
+#[test]
+fn copies_take_their_latency_and_their_bytes() {
+    let transfers = Transfers::new(&config(&[
+        "pcie.copy_latency_us=5",
+        "pcie.to_device_bandwidth=4",
+        "pcie.to_host_bandwidth=5",
+        "pcie.staging_bandwidth=10",
+        "driver.managed_fault_us=20",
+    ]));
+    assert_eq!(transfers.copy_time(CopyKind::ToDevice, true, 1_000_000).micros(), 255.0);
+    assert_eq!(transfers.copy_time(CopyKind::ToHost, false, 1_000_000).micros(), 305.0);
+    assert_eq!(transfers.migration_time(CopyKind::ToHost, 1_000_000).micros(), 225.0);
+}
+
+#[test]
+fn the_hash_saves_a_stride_from_camping_on_one_channel() {
+    let time = |hash| {
+        let mut bench = Bench::new(&[hash, "dram.channels=8", "dram.interleave=512"]);
+        bench.duration((0..512).map(|n| (n % 13, read(n as u64 * 4096, 0xf))))
+    };
+    assert!(time("l2.hash=false") > 2 * time("l2.hash=true"));
+}
+
+/// Every reply, when time is advanced in steps of `quantum`.
+fn replies(settings: &[&str], requests: &[(usize, Request)], quantum: u64) -> Vec<Vec<Reply>> {
+    let mut memory = Bench::new(settings).memory;
+    let mut replies = vec![Vec::new(); 3];
+    let (mut unsent, mut now) = (requests, 0);
+    while !unsent.is_empty() || memory.next_work().is_some() {
+        let known_before = now + memory.min_round_trip();
+        now += quantum;
+        let (due, later) = unsent.split_at(unsent.partition_point(|(_, request)| request.cycle < now));
+        due.iter().for_each(|&(smx, request)| memory.send(smx, request));
+        unsent = later;
+        memory.advance(now, &mut EventBuffer::default());
+        for (smx, replies) in replies.iter_mut().enumerate() {
+            assert!(memory.replies(smx).iter().all(|reply| reply.cycle >= known_before), "a reply came late");
+            replies.extend(memory.replies(smx).drain(..));
+        }
+    }
+    replies
+}
+
+fn any_request() -> impl Strategy<Value = (usize, Request)> {
+    let kind = prop_oneof![
+        Just(RequestKind::Read),
+        (0..16u8).prop_map(|partial| RequestKind::Write { partial }),
+        (1..33u8, any::<bool>()).prop_map(|(rounds, returns)| RequestKind::Atomic { rounds, returns }),
+    ];
+    (0..3usize, 0..300u64, 0..64u64, 1..16u8, kind).prop_map(|(smx, cycle, line, sectors, kind)| {
+        (smx, Request { cycle, kind, on_host: line == 0, ..read(line * 1152, sectors) })
+    })
+}
+
+const HARD_SETTINGS: [&str; 10] = [
+    "dram.read_queue=1",
+    "dram.write_queue=1",
+    "l2.size=0",
+    "l2.replacement=random",
+    "dram.scheduler=fcfs",
+    "dram.ecc=false",
+    "dram.banks=1",
+    "dram.t_refi=200",
+    "dram.latency=3000",
+    "tlb.page_size=4KiB",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn each_request_is_answered_once_however_time_is_cut(
+        mut requests in prop::collection::vec(any_request(), 1..200),
+        hard in prop::sample::subsequence(&HARD_SETTINGS, 0..5),
+    ) {
+        requests.sort_by_key(|(_, request)| request.cycle);
+        requests.iter_mut().zip(0..).for_each(|((_, request), token)| request.token = token);
+        let settings = [&["dram.channels=2", "l2.size=2KiB", "l2.ways=2", "dram.write_batch=1"], &hard[..]].concat();
+        let fine = replies(&settings, &requests, 7);
+        prop_assert_eq!(&fine, &replies(&settings, &requests, 83));
+        for (smx, replies) in fine.iter().enumerate() {
+            prop_assert!(replies.is_sorted_by_key(|reply| reply.cycle));
+            let mut answered: Vec<_> = replies.iter().map(|reply| reply.token).collect();
+            answered.sort();
+            let sent = requests.iter().filter(|(sender, _)| *sender == smx).map(|(_, request)| request.token);
+            prop_assert_eq!(answered, sent.collect::<Vec<_>>());
+        }
+    }
+}

@@ -23,6 +23,15 @@ bitflags! {
 }
 
 impl Permissions {
+    /// What x86 grants when asked for these: a page that can be written or executed can be read.
+    pub fn for_cpu(read: bool, write: bool, execute: bool) -> Self {
+        let mut granted = Self::empty();
+        granted.set(Self::CPU_READ, read || write || execute);
+        granted.set(Self::CPU_WRITE, write);
+        granted.set(Self::CPU_EXECUTE, execute);
+        granted
+    }
+
     fn verb(self) -> &'static str {
         if self.intersects(Self::CPU_WRITE | Self::GPU_WRITE) {
             "write"

@@ -63,6 +63,13 @@ impl Width {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SpaceId(usize);
 
+impl SpaceId {
+    /// How events name it.
+    pub fn number(self) -> u32 {
+        self.0 as u32
+    }
+}
+
 /// All the address spaces of a machine.
 #[derive(Default)]
 pub struct Spaces(Vec<Option<AddressSpace>>);

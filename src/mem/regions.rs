@@ -76,6 +76,11 @@ impl Regions {
         self.0.values()
     }
 
+    pub fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = &Region> {
+        let first = self.at(range.start).map_or(range.start, |region| region.range.start);
+        self.0.range(first..if range.is_empty() { first } else { range.end }).map(|(_, region)| region)
+    }
+
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Region> {
         self.0.values_mut()
     }

@@ -201,6 +201,11 @@ impl AddressSpace {
         self.regions.iter()
     }
 
+    /// The regions that overlap `range`, from the bottom up.
+    pub fn regions_in(&self, range: Range<u64>) -> impl Iterator<Item = &Region> {
+        self.regions.overlapping(range)
+    }
+
     /// Notes that code was decoded from the mapped page that holds `address`.
     pub fn mark_translated(&mut self, address: u64) {
         if self.permissions(address).contains(Permissions::MAPPED) {

@@ -49,6 +49,8 @@ pub struct Settings {
 pub struct Program {
     /// The executable or script. A name with no slash is looked for in `directory`, then along `PATH`.
     pub path: PathBuf,
+    /// The path under which the guest sees and can open its executable, so that a run does not depend on where that is.
+    pub alias: Option<PathBuf>,
     /// The arguments, after the program's own name.
     pub arguments: Vec<OsString>,
     /// The whole environment, as `NAME=value` items.
@@ -100,7 +102,7 @@ pub enum Outcome {
     /// No thread can run now.
     Idle(Idle),
     /// `child` is a new copy of `parent`. It is not reported for `vfork`, whose child borrows the parent's space.
-    Forked { parent: ProcessId, child: ProcessId, child_space: SpaceId },
+    Forked { parent: ProcessId, parent_space: SpaceId, child: ProcessId, child_space: SpaceId },
     /// A process is done with `space`, by `exit`, `execve` or a signal. The space is dropped in the next step.
     Released { process: ProcessId, space: SpaceId },
     /// Every process has ended. This is how the first one did.

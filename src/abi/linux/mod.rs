@@ -1,59 +1,100 @@
 //! Linux as a user-mode program sees it: processes, threads, files, memory and signals.
+//!
+//! All guests live in the one host process and run one at a time. Files and sockets are the host's; time, randomness,
+//! ids, signals and scheduling are simulated, so a run repeats. No handler blocks the simulator while a thread could run.
 
 mod api;
+mod calls;
+mod debug;
+mod fs;
+mod host;
+mod lifecycle;
+mod loader;
+mod process;
+mod random;
+mod record;
+mod scheduler;
+mod signal;
+mod task;
+mod timer;
+mod wait;
 
-use std::net::TcpListener;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::PathBuf;
 
 pub use api::*;
 
+use self::debug::Debugger;
+use self::process::{Image, Process, Table, Thread};
+use self::random::Random;
+use self::scheduler::Turn;
+use self::timer::{SignalTimer, TimerId};
 use crate::clock::SimTime;
-use crate::mem::Spaces;
-use crate::observe::Observers;
+use crate::mem::SpaceId;
+
+/// The id of a run's first process.
+const FIRST_ID: u32 = 1000;
 
 /// All guest processes, and the scheduler that takes their threads in turn.
-pub struct Linux {}
+pub struct Linux {
+    settings: Settings,
+    now: SimTime,
+    processes: Table<ProcessId, Process>,
+    threads: Table<ThreadId, Thread>,
+    images: Table<SpaceId, Image>,
+    timers: BTreeMap<(ProcessId, TimerId), SignalTimer>,
+    turn: Turn,
+    /// The processes that the machine started, and how the first of them ended.
+    programs: Vec<ProcessId>,
+    exit: Option<Exit>,
+    /// The host's file for each [`Program::alias`].
+    aliases: BTreeMap<PathBuf, PathBuf>,
+    /// What the machine has yet to be told.
+    outcomes: VecDeque<Outcome>,
+    /// The space that the last step reported as released.
+    released: Option<SpaceId>,
+    next_id: u32,
+    /// Counts openings of the CUDA device and waits for futexes.
+    serial: u64,
+    /// The process group that the terminal belongs to.
+    foreground: ProcessId,
+    random: Random,
+    warnings: BTreeSet<String>,
+    debugger: Option<Debugger>,
+}
 
-#[allow(unused_variables)]
 impl Linux {
     /// A system with no processes.
     pub fn new(settings: Settings) -> Self {
-        Self {}
-    }
-
-    /// Loads a program as a new process. The first one's exit status is the run's.
-    pub fn spawn(&mut self, spaces: &mut Spaces, program: &Program) -> Result<ProcessId, SpawnError> {
-        todo!()
-    }
-
-    /// Holds the first process before its next instruction until gdb connects to `listener`, and then obeys gdb.
-    pub fn await_debugger(&mut self, listener: TcpListener) {
-        todo!()
-    }
-
-    /// Serves at most one system call, at the time `now`, or runs one thread for at most `budget` instructions.
-    pub fn step(&mut self, spaces: &mut Spaces, now: SimTime, budget: u64, observers: &mut Observers) -> Step {
-        todo!()
-    }
-
-    /// Ends a thread's [`DeviceCall`], which returns `value`. A thread that has died meanwhile is ignored.
-    pub fn complete_call(&mut self, thread: ThreadId, value: i64) {
-        todo!()
-    }
-
-    /// Blocks the simulator until something outside it wakes a thread, and returns true: no simulated time has passed.
-    /// Returns false when `patience`, the simulated time left until the next timer, has passed on the host as well.
-    /// A signal to the simulator also ends the wait with true. Call it only when the GPU is idle too.
-    pub fn wait_for_host(&mut self, patience: Option<SimTime>) -> bool {
-        todo!()
+        Self {
+            random: Random::new(settings.seed),
+            settings,
+            now: SimTime::ZERO,
+            processes: Table::default(),
+            threads: Table::default(),
+            images: Table::default(),
+            timers: BTreeMap::new(),
+            turn: Turn { thread: ThreadId(0), left: 0, is_working: false },
+            programs: Vec::new(),
+            exit: None,
+            aliases: BTreeMap::new(),
+            outcomes: VecDeque::new(),
+            released: None,
+            next_id: FIRST_ID,
+            serial: 0,
+            foreground: ProcessId(FIRST_ID),
+            warnings: BTreeSet::new(),
+            debugger: None,
+        }
     }
 
     /// The working directory of a process, as a host path.
-    pub fn directory(&self, process: ProcessId) -> std::path::PathBuf {
-        todo!()
+    pub fn directory(&self, process: ProcessId) -> PathBuf {
+        self.processes.get(&process).and_then(|process| process.directory.path().ok()).unwrap_or_default()
     }
 
-    /// Where each thread is and what it waits for, on several lines: the report of a deadlock.
-    pub fn describe_threads(&self, spaces: &Spaces) -> String {
-        todo!()
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
     }
 }

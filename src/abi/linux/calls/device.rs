@@ -1,0 +1,22 @@
+//! The two doors to the CUDA driver: `ioctl` on `/dev/kepler`, and `int $0x80` with a number of its own.
+
+use super::Reply;
+use crate::abi::linux::task::Task;
+use crate::abi::linux::wait::{Awaited, Wait};
+use crate::abi::linux::{DeviceCall, DeviceFileId, Outcome};
+
+/// Multi2Sim's number, which Linux has since given to i386's `eventfd2`.
+const CUDA_CALL: u32 = 328;
+
+/// The call is `eventfd2` when its second argument holds nothing but that call's flags, as no pointer does.
+pub fn is_cuda_call(number: u32, second_argument: u64) -> bool {
+    let flags = (libc::EFD_CLOEXEC | libc::EFD_NONBLOCK | libc::EFD_SEMAPHORE) as u64;
+    number == CUDA_CALL && second_argument & !flags != 0
+}
+
+/// Hands the call to the machine, and sleeps until that has an answer.
+pub fn call(task: &mut Task, file: Option<DeviceFileId>, code: u32, words: u64) -> Reply {
+    let (process, thread, space, width) = (task.pid, task.tid, task.space, task.memory().width());
+    task.linux.outcomes.push_back(Outcome::DeviceCall(DeviceCall { process, thread, space, width, file, code, words }));
+    Err(Wait::on(Awaited::Device { code }).into())
+}

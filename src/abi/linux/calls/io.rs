@@ -1,0 +1,230 @@
+//! Reading, writing and seeking.
+
+use std::io::IoSlice;
+use std::rc::Rc;
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::poll::{PollFlags, PollTimeout};
+use nix::sys::uio;
+use nix::unistd::{self, Whence};
+
+use super::buffers::Buffers;
+use super::{Failure, Reply, done, require};
+use crate::abi::linux::fs::{HostFile, Object, OpenFile, Stream};
+use crate::abi::linux::record::{Record, signed};
+use crate::abi::linux::signal::{INFO_SIZE, Signal};
+use crate::abi::linux::task::Task;
+use crate::abi::linux::wait::{Awaited, Wait};
+use crate::mem::Width;
+
+/// The most bytes that one call copies between files.
+const COPY_LIMIT: u64 = 256 << 10;
+
+pub fn read(task: &mut Task, fd: i32, data: u64, len: u64, at: Option<i64>) -> Reply {
+    read_into(task, fd, &Buffers::one(data, len), at)
+}
+
+pub fn readv(task: &mut Task, fd: i32, list: u64, count: i32, at: Option<i64>) -> Reply {
+    read_into(task, fd, &Buffers::list(task, list, count as u64)?, at)
+}
+
+pub fn write(task: &mut Task, fd: i32, data: u64, len: u64, at: Option<i64>) -> Reply {
+    write_from(task, fd, &Buffers::one(data, len), at)
+}
+
+pub fn writev(task: &mut Task, fd: i32, list: u64, count: i32, at: Option<i64>) -> Reply {
+    write_from(task, fd, &Buffers::list(task, list, count as u64)?, at)
+}
+
+fn read_into(task: &mut Task, fd: i32, buffers: &Buffers, at: Option<i64>) -> Reply {
+    let file = task.file(fd)?;
+    require(file.access_mode() != OFlag::O_WRONLY, Errno::EBADF)?;
+    file.count_transfer();
+    let reply = match &file.object {
+        Object::Host(host) => buffers.fill(task.memory(), |bytes| match at {
+            Some(at) => uio::pread(&host.file, bytes, at),
+            None => read_host(host, bytes),
+        }),
+        Object::Random => buffers.fill(&mut task.spaces[task.space], |bytes| {
+            task.linux.random.fill(bytes);
+            Ok(bytes.len())
+        }),
+        Object::Timer(_, cell) => read_record(task, buffers, size_of::<u64>(), |task| {
+            let mut timer = cell.get();
+            let count = timer.expire(task.linux.now);
+            cell.set(timer);
+            (count > 0).then(|| task.record().u64(count))
+        }),
+        Object::Signals(set) => {
+            read_record(task, buffers, INFO_SIZE, |task| Some(task.take_signal(set.get())?.encode_for_signalfd()))
+        }
+        Object::Directory(_) => Err(Errno::EISDIR.into()),
+        Object::Kepler(_) | Object::Epoll(_) => Err(Errno::EINVAL.into()),
+    };
+    wait_if_blocked(task, &file, PollFlags::POLLIN, reply)
+}
+
+fn read_host(host: &HostFile, bytes: &mut [u8]) -> Result<usize, Errno> {
+    // An inherited stream would block the simulator, and a named pipe that has no writer yet would seem to be at its end.
+    let is_shared = matches!(host.stream, Stream::Inherited | Stream::Outside);
+    if is_shared && !bytes.is_empty() && host.poll(PollFlags::POLLIN, PollTimeout::ZERO)?.is_empty() {
+        return Err(Errno::EAGAIN);
+    }
+    unistd::read(&host.file, bytes)
+}
+
+/// Reads from a file that yields one record of `size` bytes at a time, if `next` has one.
+fn read_record(
+    task: &mut Task,
+    buffers: &Buffers,
+    size: usize,
+    next: impl FnOnce(&mut Task) -> Option<Record>,
+) -> Reply {
+    require(buffers.len() >= size as u64, Errno::EINVAL)?;
+    let record = next(task).ok_or(Errno::EAGAIN)?;
+    buffers.fill(task.memory(), |bytes| {
+        bytes.get_mut(..size).ok_or(Errno::EFAULT)?.copy_from_slice(&record);
+        Ok(size)
+    })
+}
+
+fn write_from(task: &mut Task, fd: i32, buffers: &Buffers, at: Option<i64>) -> Reply {
+    let file = task.file(fd)?;
+    require(file.access_mode() != OFlag::O_RDONLY, Errno::EBADF)?;
+    match &file.object {
+        Object::Host(host) => write_all(task, &file, buffers, 0, |slices, written| {
+            write_host(host, slices, at.map(|at| at.saturating_add(written as i64)))
+        }),
+        Object::Random => Ok(buffers.len()),
+        _ => Err(Errno::EINVAL.into()),
+    }
+}
+
+fn write_host(host: &HostFile, slices: &[IoSlice], at: Option<i64>) -> Result<usize, Errno> {
+    // A slow reader of the simulator's output holds up the whole run, so that it cannot change the run's course.
+    // Ctrl-C ends this wait, which it would not do to the write.
+    if host.stream == Stream::Inherited {
+        host.poll(PollFlags::POLLOUT, PollTimeout::NONE).map_err(|_| Errno::EAGAIN)?;
+    }
+    match (slices, at) {
+        (_, Some(at)) => uio::pwritev(&host.file, slices, at),
+        ([only], None) => unistd::write(&host.file, only),
+        (_, None) => uio::writev(&host.file, slices),
+    }
+}
+
+/// Feeds all of `buffers` to `sink`, sleeping whenever the file is full. `sink` is told how much went before, and
+/// `flags` are those of `send`.
+pub fn write_all(
+    task: &mut Task,
+    file: &Rc<OpenFile>,
+    buffers: &Buffers,
+    flags: i32,
+    mut sink: impl FnMut(&[IoSlice], u64) -> Result<usize, Errno>,
+) -> Reply {
+    file.count_transfer();
+    loop {
+        let written = task.attempt.transferred;
+        let result = sink(&buffers.after(written).slices(&task.spaces[task.space])?, written);
+        if result == Err(Errno::EPIPE) && flags & libc::MSG_NOSIGNAL == 0 {
+            task.raise(Signal::PIPE);
+        }
+        let failure = match result {
+            Ok(count) if count == 0 || written + count as u64 >= buffers.len() => return Ok(written + count as u64),
+            Ok(count) => {
+                task.attempt.transferred += count as u64;
+                continue;
+            }
+            Err(errno) if flags & libc::MSG_DONTWAIT != 0 => errno.into(),
+            Err(errno) => blocked(task, file, PollFlags::POLLOUT, errno),
+        };
+        let sleeps = matches!(failure, Failure::Wait(_)) && !task.is_interrupted();
+        return if written == 0 || sleeps { Err(failure) } else { Ok(written) };
+    }
+}
+
+/// Turns `EAGAIN` into a wait for `events`, unless the guest has asked never to wait.
+pub fn wait_if_blocked(task: &Task, file: &Rc<OpenFile>, events: PollFlags, reply: Reply) -> Reply {
+    match reply {
+        Err(Failure::Error(errno)) => Err(blocked(task, file, events, errno)),
+        other => other,
+    }
+}
+
+fn blocked(task: &Task, file: &Rc<OpenFile>, events: PollFlags, errno: Errno) -> Failure {
+    if !matches!(errno, Errno::EAGAIN | Errno::EINTR) || !file.is_blocking() {
+        return errno.into();
+    }
+    let awaited = Awaited::Files(vec![(file.clone(), events)]);
+    let timeout =
+        |host: &HostFile| if events == PollFlags::POLLIN { host.read_timeout.get() } else { host.write_timeout.get() };
+    match file.host().and_then(timeout).map(|timeout| task.attempt.started + timeout) {
+        Some(deadline) if deadline <= task.linux.now => errno.into(),
+        Some(deadline) => Wait::until(awaited, Some(deadline)).into(),
+        None => Wait::on(awaited).into(),
+    }
+}
+
+pub fn lseek(task: &mut Task, fd: i32, offset: i64, whence: i32) -> Reply {
+    let position = seek(&*task.file(fd)?, offset, whence)?;
+    require(signed(position, task.width) as u64 == position, Errno::EOVERFLOW)?;
+    Ok(position)
+}
+
+pub fn llseek(task: &mut Task, fd: i32, offset: u64, result: u64, whence: i32) -> Reply {
+    let position = seek(&*task.file(fd)?, offset as i64, whence)?;
+    done(task.store(result, position))
+}
+
+fn seek(file: &OpenFile, offset: i64, whence: i32) -> Result<u64, Errno> {
+    let whence = match whence {
+        libc::SEEK_SET => Whence::SeekSet,
+        libc::SEEK_CUR => Whence::SeekCur,
+        libc::SEEK_END => Whence::SeekEnd,
+        libc::SEEK_DATA => Whence::SeekData,
+        libc::SEEK_HOLE => Whence::SeekHole,
+        _ => return Err(Errno::EINVAL),
+    };
+    match file.host() {
+        Some(host) if file.listing.borrow().is_empty() => Ok(unistd::lseek(&host.file, offset, whence)? as u64),
+        _ => {
+            let origin = if matches!(whence, Whence::SeekCur) { file.position.get() } else { 0 };
+            file.position.set(origin.checked_add_signed(offset as isize).ok_or(Errno::EINVAL)?);
+            Ok(file.position.get() as u64)
+        }
+    }
+}
+
+/// One end of a copy: a descriptor, and the address of an offset to use in place of its position, or null.
+pub type CopyEnd = (i32, u64);
+
+/// Serves `sendfile` and `copy_file_range`. The offsets have the given width.
+pub fn copy(task: &mut Task, (from, from_at): CopyEnd, (to, to_at): CopyEnd, len: u64, width: Width) -> Reply {
+    let (source, target) = (task.file(from)?, task.file(to)?);
+    let source = source.host().filter(|host| host.stream == Stream::Storage).ok_or(Errno::EINVAL)?;
+    let sink = target.host().ok_or(Errno::EINVAL)?;
+    let offset_at =
+        |address| (address != 0).then(|| task.words_of(address, width).map(|[at]| signed(at, width))).transpose();
+    let (from_offset, to_offset) = (offset_at(from_at)?, offset_at(to_at)?);
+    let start = from_offset.map_or_else(|| unistd::lseek(&source.file, 0, Whence::SeekCur), Ok)?;
+    let mut bytes = vec![0; len.min(COPY_LIMIT) as usize];
+    let count = uio::pread(&source.file, &mut bytes, start)?;
+    target.count_transfer();
+    let result = write_host(sink, &[IoSlice::new(&bytes[..count])], to_offset);
+    if result == Err(Errno::EPIPE) {
+        task.raise(Signal::PIPE);
+    }
+    let copied = result.map_err(|errno| blocked(task, &target, PollFlags::POLLOUT, errno))? as i64;
+    if from_offset.is_none() {
+        unistd::lseek(&source.file, start + copied, Whence::SeekSet)?;
+    }
+    for (address, offset) in [(from_at, start), (to_at, to_offset.unwrap_or(0))] {
+        task.put_optional(address, &Record::new(width).word((offset + copied) as u64))?;
+    }
+    Ok(copied as u64)
+}
+
+pub fn fsync(task: &mut Task, fd: i32) -> Reply {
+    done(unistd::fsync(task.file(fd)?.host_file()?))
+}

@@ -1,0 +1,244 @@
+//! The program break and mappings.
+
+use std::fs::File;
+use std::ops::Range;
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::stat::makedev;
+
+use super::{Failure, Reply, done, require};
+use crate::abi::linux::fs::OpenFile;
+use crate::abi::linux::loader::{LOWEST_ADDRESS, STACK_GUARD};
+use crate::abi::linux::process::SYSTEM_MEMORY;
+use crate::abi::linux::task::Task;
+use crate::mem::{AddressSpace, PAGE_SIZE, Permissions, Purpose, Sharing, page_ceiling, page_floor};
+
+/// x86-64's flag for a mapping in the first 2 GiB.
+const MAP_32BIT: i32 = 0x40;
+
+/// The whole pages of the `len` bytes from `start`, which must begin one.
+fn pages(start: u64, len: u64) -> Result<Range<u64>, Errno> {
+    require(start.is_multiple_of(PAGE_SIZE), Errno::EINVAL)?;
+    Ok(start..start.checked_add(len).and_then(page_ceiling).ok_or(Errno::ENOMEM)?)
+}
+
+fn is_free(space: &AddressSpace, range: &Range<u64>) -> bool {
+    range.start >= LOWEST_ADDRESS && space.free_ranges(range.clone()).next().as_ref() == Some(range)
+}
+
+/// The parts of `range` that are mapped, each with its purpose.
+fn parts(space: &AddressSpace, range: &Range<u64>) -> Vec<(Range<u64>, Purpose)> {
+    let clip = |region: &crate::mem::Region| {
+        (region.range.start.max(range.start)..region.range.end.min(range.end), region.purpose.clone())
+    };
+    space.regions_in(range.clone()).map(clip).collect()
+}
+
+/// The card's memory is the CUDA driver's to map and unmap.
+fn require_host_memory(space: &AddressSpace, range: &Range<u64>) -> Result<(), Errno> {
+    require(space.regions_in(range.clone()).all(|region| region.purpose != Purpose::Device), Errno::EINVAL)
+}
+
+fn permissions(protection: i32) -> Permissions {
+    let [read, write, execute] = [libc::PROT_READ, libc::PROT_WRITE, libc::PROT_EXEC].map(|bit| protection & bit != 0);
+    Permissions::for_cpu(read, write, execute)
+}
+
+/// Returns the break as it is afterwards, which is how the call reports failure.
+pub fn brk(task: &mut Task, end: u64) -> Reply {
+    let (layout, space) = (&mut task.linux.images[task.space].layout, &mut task.spaces[task.space]);
+    if (layout.heap.start..layout.stack.start - STACK_GUARD).contains(&end) {
+        let [old, new] = [layout.heap.end, end].map(|end| end.next_multiple_of(PAGE_SIZE));
+        let has_moved = match new.cmp(&old) {
+            std::cmp::Ordering::Less => space.unmap(new..old).is_ok(),
+            std::cmp::Ordering::Equal => true,
+            std::cmp::Ordering::Greater => {
+                is_free(space, &(old..new)) && space.map(old..new, Permissions::CPU_READ_WRITE, Purpose::Heap).is_ok()
+            }
+        };
+        if has_moved {
+            layout.heap.end = end;
+        }
+    }
+    Ok(layout.heap.end)
+}
+
+/// i386's first `mmap`, which takes its arguments in memory.
+pub fn old_mmap(task: &mut Task, arguments: u64) -> Reply {
+    let [at, len, protection, flags, fd, offset] = task.words(arguments)?;
+    mmap(task, at, len, protection as i32, flags as i32, (fd as i32, offset))
+}
+
+pub fn mmap(task: &mut Task, at: u64, len: u64, protection: i32, flags: i32, (fd, offset): (i32, u64)) -> Reply {
+    let (is_shared, permissions) = (flags & libc::MAP_SHARED != 0, permissions(protection));
+    require(len > 0 && flags & (libc::MAP_SHARED | libc::MAP_PRIVATE) != 0, Errno::EINVAL)?;
+    require(offset.is_multiple_of(PAGE_SIZE), Errno::EINVAL)?;
+    let file = (flags & libc::MAP_ANONYMOUS == 0).then(|| task.file(fd)).transpose()?;
+    // A mapping of `/dev/zero` is anonymous too.
+    let file = file.filter(|file| !file.status().is_ok_and(|status| status.special == makedev(1, 5)));
+    let is_promised =
+        file.is_none() && permissions.contains(Permissions::CPU_WRITE) && flags & libc::MAP_NORESERVE == 0;
+    require(!is_promised || len <= SYSTEM_MEMORY, Errno::ENOMEM)?;
+    let range = choose_range(task, at, len, flags)?;
+    match file {
+        Some(file) => map_file(task, &file, range.clone(), permissions, offset, is_shared)?,
+        None if is_shared => {
+            let memory = File::from(memfd_create("shared", MFdFlags::MFD_CLOEXEC)?);
+            memory.set_len(range.end - range.start)?;
+            task.memory().map_file(range.clone(), permissions, (&memory, "/dev/zero (deleted)"), 0, Sharing::Shared)?;
+        }
+        None => task.memory().map(range.clone(), permissions, Purpose::Anonymous)?,
+    }
+    Ok(range.start)
+}
+
+fn choose_range(task: &mut Task, at: u64, len: u64, flags: i32) -> Result<Range<u64>, Failure> {
+    let (layout, space) = (&task.linux.images[task.space].layout, &task.spaces[task.space]);
+    if flags & (libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE) != 0 {
+        let range = pages(at, len)?;
+        require(at >= LOWEST_ADDRESS, Errno::EPERM)?;
+        space.validate(&range)?;
+        require(flags & libc::MAP_FIXED_NOREPLACE == 0 || is_free(space, &range), Errno::EEXIST)?;
+        require_host_memory(space, &range)?;
+        return Ok(range);
+    }
+    let len = pages(0, len)?.end;
+    let start = match pages(page_floor(at), len) {
+        Ok(hint) if is_free(space, &hint) => Some(hint.start),
+        _ if flags & MAP_32BIT != 0 => space.find_free(LOWEST_ADDRESS..1 << 31, len, PAGE_SIZE),
+        _ => layout.place(space, len, 0),
+    };
+    Ok(pages(start.ok_or(Errno::ENOMEM)?, len)?)
+}
+
+fn map_file(
+    task: &mut Task,
+    file: &OpenFile,
+    range: Range<u64>,
+    permissions: Permissions,
+    offset: u64,
+    is_shared: bool,
+) -> Result<(), Failure> {
+    require(!file.flags.get().contains(OFlag::O_PATH), Errno::EBADF)?;
+    require(file.status()?.kind() == libc::S_IFREG, Errno::ENODEV)?;
+    require(offset.checked_add(range.end - range.start).is_some_and(|end| end <= i64::MAX as u64), Errno::EOVERFLOW)?;
+    let sharing = match file.access_mode() {
+        OFlag::O_RDWR if is_shared => Sharing::Shared,
+        OFlag::O_RDONLY if is_shared && !permissions.contains(Permissions::CPU_WRITE) => Sharing::ReadOnly,
+        OFlag::O_RDWR | OFlag::O_RDONLY if !is_shared => Sharing::Private,
+        _ => return Err(Errno::EACCES.into()),
+    };
+    let (path, start, space) = (file.path()?, range.start, &mut task.spaces[task.space]);
+    space.map_file(range, permissions, (file.host_file()?, &path.to_string_lossy()), offset, sharing)?;
+    if let Err(reason) = task.linux.images[task.space].layout.redirects.apply(space, start) {
+        task.warn_once(format!("cannot redirect the program's CUDA runtime to {}: {reason}", path.display()));
+    }
+    Ok(())
+}
+
+/// Brings the mappings of all processes into line with files whose length may have changed.
+pub fn refit_mappings(task: &mut Task) -> Reply {
+    done(task.linux.images.keys().try_for_each(|&space| task.spaces[space].refit_files()))
+}
+
+pub fn munmap(task: &mut Task, at: u64, len: u64) -> Reply {
+    require(len > 0, Errno::EINVAL)?;
+    let range = pages(at, len).map_err(|_| Errno::EINVAL)?;
+    require_host_memory(task.memory(), &range)?;
+    for (part, _) in parts(task.memory(), &range).into_iter().filter(|(_, purpose)| *purpose != Purpose::Window) {
+        task.memory().unmap(part)?;
+    }
+    Ok(0)
+}
+
+pub fn mprotect(task: &mut Task, at: u64, len: u64, protection: i32) -> Reply {
+    let (mut range, permissions) = (pages(at, len)?, permissions(protection));
+    if protection & libc::PROT_GROWSDOWN != 0 {
+        range.start = task.memory().region_at(at).ok_or(Errno::ENOMEM)?.range.start;
+    }
+    check_mapped(task, at, len)?;
+    require_host_memory(task.memory(), &range)?;
+    for (mut part, purpose) in parts(task.memory(), &range) {
+        if let Purpose::File(view) = &purpose {
+            require(view.sharing != Sharing::ReadOnly || !permissions.contains(Permissions::CPU_WRITE), Errno::EACCES)?;
+            let region = task.memory().region_at(part.start).ok_or(Errno::ENOMEM)?;
+            part.end = part.end.min(view.end_in(&region.range));
+        }
+        if !part.is_empty() {
+            task.memory().protect(part, Permissions::CPU_ALL, permissions)?;
+        }
+    }
+    Ok(0)
+}
+
+pub fn mremap(task: &mut Task, at: u64, len: u64, new_len: u64, flags: i32, to: u64) -> Reply {
+    let (may_move, is_fixed) = (flags & libc::MREMAP_MAYMOVE != 0, flags & libc::MREMAP_FIXED != 0);
+    require(flags & !(libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED) == 0 && (may_move || !is_fixed), Errno::EINVAL)?;
+    require(len > 0 && new_len > 0, Errno::EINVAL)?;
+    let (mut old, in_place) = (pages(at, len)?, pages(at, new_len)?);
+    let region = task.memory().region_at(at).filter(|region| old.end.min(in_place.end) <= region.range.end);
+    match region.map(|region| &region.purpose) {
+        None | Some(Purpose::Device | Purpose::Window) => return Err(Errno::EFAULT.into()),
+        Some(Purpose::File(view)) if !view.is_linked() && in_place.end > old.end => {
+            return Err(task.unsupported("growing a private mapping of a file", Errno::ENOMEM));
+        }
+        Some(Purpose::Anonymous) => require(new_len <= SYSTEM_MEMORY, Errno::ENOMEM)?,
+        Some(_) => {}
+    }
+    if in_place.end < old.end {
+        munmap(task, in_place.end, old.end - in_place.end)?;
+        old.end = in_place.end;
+    }
+    let new_len = in_place.end - at;
+    let target = if is_fixed {
+        let target = choose_range(task, to, new_len, libc::MAP_FIXED)?;
+        require(target.end <= old.start || old.end <= target.start, Errno::EINVAL)?;
+        target
+    } else if in_place == old {
+        return Ok(at);
+    } else if is_free(task.memory(), &(old.end..in_place.end)) {
+        task.memory().extend(old.end..in_place.end)?;
+        return Ok(at);
+    } else {
+        // What has grown once grows again, so room is left after it where possible.
+        let (layout, space) = (&task.linux.images[task.space].layout, &task.spaces[task.space]);
+        let start = layout.place(space, new_len, new_len).or_else(|| layout.place(space, new_len, 0));
+        pages(start.filter(|_| may_move).ok_or(Errno::ENOMEM)?, new_len)?
+    };
+    task.memory().relocate(old, target.clone())?;
+    Ok(target.start)
+}
+
+/// Of all advice, only that to drop pages changes what a program sees.
+pub fn madvise(task: &mut Task, at: u64, len: u64, advice: i32) -> Reply {
+    check_mapped(task, at, len)?;
+    match advice {
+        libc::MADV_DONTNEED => {
+            for (part, purpose) in parts(task.memory(), &pages(at, len)?) {
+                match purpose {
+                    Purpose::Device => {}
+                    Purpose::File(view) if !view.is_linked() => {}
+                    _ => task.memory().discard(part),
+                }
+            }
+            Ok(0)
+        }
+        // Callers rely on these once they succeed, and check for kernels that lack them.
+        libc::MADV_REMOVE | libc::MADV_WIPEONFORK | 100.. => Err(Errno::EINVAL.into()),
+        _ => Ok(0),
+    }
+}
+
+/// Calls every page resident, since the truth would differ from run to run.
+pub fn mincore(task: &mut Task, at: u64, len: u64, result: u64) -> Reply {
+    check_mapped(task, at, len)?;
+    task.memory().bytes_mut(result, len.div_ceil(PAGE_SIZE), Permissions::CPU_WRITE)?.fill(1);
+    Ok(0)
+}
+
+pub fn check_mapped(task: &mut Task, at: u64, len: u64) -> Reply {
+    let range = pages(at, len)?;
+    done(task.memory().bytes(at, range.end - at, Permissions::MAPPED).map_err(|_| Errno::ENOMEM))
+}

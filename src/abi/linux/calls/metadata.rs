@@ -1,0 +1,142 @@
+//! Reading and changing what is known of a file: its status, permissions, owner, times and length.
+
+use std::path::PathBuf;
+
+use nix::errno::Errno;
+use nix::fcntl::{self, AtFlags, FallocateFlags};
+use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
+use nix::sys::time::TimeSpec;
+use nix::unistd::{self, AccessFlags, Gid, Uid, faccessat, fchownat};
+
+use super::time::TimeFormat;
+use super::{Failure, Reply, done, memory, require};
+use crate::abi::linux::fs::{HostPath, Node, Status};
+use crate::abi::linux::task::Task;
+use crate::mem::Width;
+
+/// The file that a call is about, in the terms of the `*at` calls.
+#[derive(Clone, Copy)]
+pub struct Target {
+    from: i32,
+    path: u64,
+    flags: i32,
+}
+
+impl Target {
+    pub fn at(from: i32, path: u64, flags: i32) -> Self {
+        Self { from, path, flags }
+    }
+
+    pub fn path(path: u64) -> Self {
+        Self::at(libc::AT_FDCWD, path, 0)
+    }
+
+    pub fn file(fd: i32) -> Self {
+        Self::at(fd.max(-1), 0, libc::AT_EMPTY_PATH)
+    }
+
+    pub fn node(self, task: &Task) -> Result<Node, Failure> {
+        Ok(match self.name(task)? {
+            Some(path) => task.resolve(self.from, &path, self.follows())?,
+            None => Node::of_file(&task.directory(self.from)?)?,
+        })
+    }
+
+    fn status(self, task: &Task) -> Result<Status, Failure> {
+        Ok(match self.name(task)? {
+            Some(path) => task.resolve(self.from, &path, self.follows())?.status(&path, self.follows())?,
+            None => task.directory(self.from)?.status()?,
+        })
+    }
+
+    /// The host's path, and whether the host must follow a link at its end.
+    fn on_host(self, task: &Task) -> Result<(HostPath, bool), Failure> {
+        let path = self.node(task)?.on_host()?;
+        let follows = path.flags(self.follows()).is_empty();
+        Ok((path, follows))
+    }
+
+    /// The path, unless the descriptor itself is meant.
+    fn name(self, task: &Task) -> Result<Option<PathBuf>, Failure> {
+        let is_empty = self.flags & libc::AT_EMPTY_PATH != 0 && (self.path == 0 || task.load::<u8>(self.path)? == 0);
+        (!is_empty).then(|| task.path(self.path)).transpose()
+    }
+
+    fn follows(self) -> bool {
+        self.flags & libc::AT_SYMLINK_NOFOLLOW == 0
+    }
+}
+
+pub fn stat(task: &mut Task, target: Target, address: u64) -> Reply {
+    done(task.put(address, &target.status(task)?.encode(task.width)))
+}
+
+pub fn statx(task: &mut Task, target: Target, address: u64) -> Reply {
+    done(task.put(address, &target.status(task)?.encode_extended()))
+}
+
+/// The counts of blocks and files have `count_width`.
+pub fn statfs(task: &mut Task, target: Target, address: u64, count_width: Width) -> Reply {
+    /// Tells the C library that the flags are there.
+    const ST_VALID: u64 = 0x20;
+    let path = target.node(task)?.on_host().map_or_else(|_| "/proc".into(), |path| path.standalone());
+    let host = nix::sys::statfs::statfs(&path)?;
+    let head = task.record().words(&[host.filesystem_type().0 as u64, host.block_size() as u64]);
+    let counts = [host.blocks(), host.blocks_free(), host.blocks_available(), host.files(), host.files_free()];
+    let counted = counts.into_iter().fold(head, |record, count| match count_width {
+        Width::Bits32 => record.u32(count.try_into().unwrap_or(u32::MAX)),
+        Width::Bits64 => record.u64(count),
+    });
+    let tail =
+        [host.maximum_name_length() as u64, host.block_size() as u64, host.flags().bits() | ST_VALID, 0, 0, 0, 0];
+    done(task.put(address, &counted.u64(0).words(&tail)))
+}
+
+pub fn access(task: &mut Task, target: Target, access: i32) -> Reply {
+    let wanted = AccessFlags::from_bits(access).ok_or(Errno::EINVAL)?;
+    match target.node(task)? {
+        Node::Host(path) => {
+            let effective = AtFlags::from_bits_truncate(target.flags) & AtFlags::AT_EACCESS;
+            done(faccessat(path.directory(), &path.path, wanted, path.flags(target.follows()) | effective))
+        }
+        _ => done(require(target.status(task)?.mode & access as u32 == access as u32, Errno::EACCES)),
+    }
+}
+
+pub fn chmod(task: &mut Task, target: Target, mode: u32) -> Reply {
+    let (path, follows) = target.on_host(task)?;
+    let flag = if follows { FchmodatFlags::FollowSymlink } else { FchmodatFlags::NoFollowSymlink };
+    done(fchmodat(path.directory(), &path.path, Mode::from_bits_truncate(mode), flag))
+}
+
+pub fn chown(task: &mut Task, target: Target, user: i32, group: i32) -> Reply {
+    let (path, follows) = target.on_host(task)?;
+    let (user, group) = (Uid::from_raw(user as u32), Gid::from_raw(group as u32));
+    done(fchownat(path.directory(), &path.path, Some(user), Some(group), path.flags(follows)))
+}
+
+pub fn set_times(task: &mut Task, target: Target, address: u64, format: TimeFormat) -> Reply {
+    let time = |address| format.read_signed(task, address).map(|(seconds, nanos)| TimeSpec::new(seconds, nanos));
+    let [accessed, modified] = match address {
+        0 => [TimeSpec::UTIME_NOW; 2],
+        _ => [time(address)?, time(address + format.size())?],
+    };
+    let (path, follows) = target.on_host(task)?;
+    let flag = if follows { UtimensatFlags::FollowSymlink } else { UtimensatFlags::NoFollowSymlink };
+    done(utimensat(path.directory(), &path.path, &accessed, &modified, flag))
+}
+
+pub fn truncate(task: &mut Task, path: u64, len: i64) -> Reply {
+    unistd::truncate(&Target::path(path).on_host(task)?.0.standalone(), len)?;
+    memory::refit_mappings(task)
+}
+
+pub fn ftruncate(task: &mut Task, fd: i32, len: i64) -> Reply {
+    unistd::ftruncate(task.file(fd)?.host_file()?, len)?;
+    memory::refit_mappings(task)
+}
+
+pub fn fallocate(task: &mut Task, fd: i32, mode: i32, at: i64, len: i64) -> Reply {
+    fcntl::fallocate(task.file(fd)?.host_file()?, FallocateFlags::from_bits(mode).ok_or(Errno::EOPNOTSUPP)?, at, len)?;
+    memory::refit_mappings(task)
+}

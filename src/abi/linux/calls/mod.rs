@@ -1,0 +1,240 @@
+//! System calls: from a thread's registers to a handler, and back. [`table`] lists them; the rest is by subject.
+
+mod buffers;
+mod control;
+mod descriptors;
+mod device;
+mod directories;
+mod futex;
+mod io;
+mod memory;
+mod messages;
+mod metadata;
+mod open;
+mod poll;
+mod processes;
+mod signals;
+mod sockets;
+mod system;
+mod table;
+mod threads;
+mod time;
+
+use nix::errno::Errno;
+pub use table::{Argument, Definition};
+
+use super::debug;
+use super::fs::errno_of;
+use super::process::Trap;
+use super::task::Task;
+use super::wait::{Awaited, Wait};
+use crate::clock::SimTime;
+use crate::mem::{Fault, MapError, Width};
+use crate::observe::Kind;
+use crate::x86::{Cpu, Gpr};
+
+/// The length of `syscall` and of `int $0x80`, by which a call is wound back to be made again.
+const CALL_INSTRUCTION_LEN: u64 = 2;
+
+/// What a handler returns.
+pub type Reply = Result<u64, Failure>;
+
+/// Why a handler has no value to return.
+pub enum Failure {
+    Error(Errno),
+    /// `EFAULT`, unless the page can be brought within reach.
+    Fault(Fault),
+    Wait(Wait),
+    /// The thread has ended, or has been given other registers.
+    NoReturn,
+}
+
+impl From<Errno> for Failure {
+    fn from(errno: Errno) -> Self {
+        Self::Error(errno)
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Error(errno_of(error))
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+impl From<MapError> for Failure {
+    fn from(error: MapError) -> Self {
+        Self::Error(if error == MapError::Unaligned { Errno::EINVAL } else { Errno::ENOMEM })
+    }
+}
+
+impl From<Wait> for Failure {
+    fn from(wait: Wait) -> Self {
+        Self::Wait(wait)
+    }
+}
+
+/// Fails with `errno` unless `condition` holds.
+fn require(condition: bool, errno: Errno) -> Result<(), Errno> {
+    if condition { Ok(()) } else { Err(errno) }
+}
+
+/// The reply of a call that has no result.
+fn done<T>(result: Result<T, impl Into<Failure>>) -> Reply {
+    result.map(|_| 0).map_err(Into::into)
+}
+
+/// A system call that has not returned yet.
+pub struct PendingCall {
+    /// The door that it came through, which decides the numbering.
+    pub width: Width,
+    pub number: u32,
+    pub registers: [u64; 6],
+    pub attempt: Attempt,
+    pub progress: Progress,
+}
+
+/// What a handler knows of its earlier runs for the same call.
+#[derive(Clone, Copy, Default)]
+pub struct Attempt {
+    /// When the call was made. Timeouts count from here.
+    pub started: SimTime,
+    pub has_waited: bool,
+    /// The bytes that a long write has already sent.
+    pub transferred: u64,
+}
+
+pub enum Progress {
+    /// The handler is to run.
+    Due,
+    Waiting(Wait),
+    /// Another thread or the machine has supplied the result.
+    Done(i64),
+}
+
+impl PendingCall {
+    pub fn new(cpu: &Cpu, width: Width) -> Self {
+        let number = cpu.get(Gpr::Rax) as u32;
+        let registers = match width {
+            // This call's pointer has all the guest's bits.
+            Width::Bits32 if device::is_cuda_call(number, cpu.get(Gpr::Rcx)) => {
+                [cpu.get(Gpr::Rbx), cpu.get(Gpr::Rcx), 0, 0, 0, 0]
+            }
+            Width::Bits32 => {
+                [Gpr::Rbx, Gpr::Rcx, Gpr::Rdx, Gpr::Rsi, Gpr::Rdi, Gpr::Rbp].map(|r| cpu.get(r) & 0xffff_ffff)
+            }
+            Width::Bits64 => [Gpr::Rdi, Gpr::Rsi, Gpr::Rdx, Gpr::R10, Gpr::R8, Gpr::R9].map(|r| cpu.get(r)),
+        };
+        Self { width, number, registers, attempt: Attempt::default(), progress: Progress::Due }
+    }
+
+    pub fn name(&self) -> Option<&'static str> {
+        match self.width {
+            Width::Bits32 if device::is_cuda_call(self.number, self.registers[1]) => Some("cuda_abi_call"),
+            Width::Bits32 => syscalls::x86::Sysno::new(self.number as usize).map(|call| call.name()),
+            Width::Bits64 => syscalls::x86_64::Sysno::new(self.number as usize).map(|call| call.name()),
+        }
+    }
+
+    pub fn definition(&self) -> Option<Definition> {
+        table::find(self.name()?, self.width)
+    }
+
+    /// The values of arguments of these kinds. On i386 a file offset takes two registers.
+    pub fn arguments(&self, kinds: &[Argument]) -> [u64; 6] {
+        let mut registers = self.registers.into_iter();
+        let mut next = || registers.next().unwrap_or(0);
+        std::array::from_fn(|index| match (kinds.get(index), self.width) {
+            (Some(Argument::Offset), Width::Bits32) => next() | next() << 32,
+            (Some(Argument::Long), width) => super::record::signed(next(), width) as u64,
+            _ => next(),
+        })
+    }
+}
+
+impl Task<'_> {
+    /// Takes a call as far as it can go now.
+    pub fn serve(&mut self, mut call: PendingCall) {
+        self.width = call.width;
+        if !call.attempt.has_waited {
+            call.attempt.started = self.linux.now;
+        }
+        let line = self.observers.wants(Kind::Syscall).then(|| debug::CallLine::new(self, &call));
+        let reply = match std::mem::replace(&mut call.progress, Progress::Due) {
+            Progress::Waiting(wait) if !wait.is_interruptible() => Err(wait.into()),
+            Progress::Due | Progress::Waiting(_) => self.run_handler(&mut call, line.as_ref()),
+            Progress::Done(value) => Ok(value as u64),
+        };
+        let result = match reply {
+            Ok(value) => Some(value as i64),
+            Err(Failure::Error(errno)) => Some(-(errno as i64)),
+            Err(Failure::Fault(fault)) if self.may_retry(fault) => return self.keep(call, Progress::Due),
+            Err(Failure::Fault(_)) => Some(-(Errno::EFAULT as i64)),
+            Err(Failure::NoReturn) => return,
+            Err(Failure::Wait(wait)) => match self.next_handler().filter(|_| wait.is_interruptible()) {
+                None => return self.keep(call, Progress::Waiting(wait)),
+                Some(action) if wait.restarts && action.has(libc::SA_RESTART) => None,
+                Some(_) => Some(-(Errno::EINTR as i64)),
+            },
+        };
+        if let Some(text) = line.map(|line| line.finish(self, result)) {
+            self.trace(|| text);
+        }
+        self.return_from_call(result);
+    }
+
+    /// Whether a signal handler is about to end the call's wait.
+    fn is_interrupted(&self) -> bool {
+        self.next_handler().is_some()
+    }
+
+    fn run_handler(&mut self, call: &mut PendingCall, line: Option<&debug::CallLine>) -> Reply {
+        let Some(definition) = call.definition() else {
+            let name = call.name().map_or_else(|| format!("number {}", call.number), str::to_owned);
+            return Err(self.unsupported(&format!("the system call {name}"), Errno::ENOSYS));
+        };
+        self.attempt = call.attempt;
+        self.unfinished_line = line.map(|line| line.start(self));
+        let reply = (definition.handler)(self, call.arguments(definition.arguments));
+        call.attempt = self.attempt;
+        reply
+    }
+
+    /// Traces a call that is about not to return, while its arguments are still there.
+    fn trace_no_return(&mut self, result: &str) {
+        if let Some(start) = self.unfinished_line.take() {
+            self.trace(|| format!("{start} = {result}"));
+        }
+    }
+
+    fn keep(&mut self, mut call: PendingCall, progress: Progress) {
+        call.attempt.has_waited |= matches!(progress, Progress::Waiting(_));
+        // NVIDIA's driver spins while it waits, so programs that time kernels with `clock()` expect to be charged.
+        if matches!(progress, Progress::Waiting(Wait { awaited: Awaited::Device { .. }, .. })) {
+            self.thread().spins_since = Some(self.linux.now);
+            self.linux.turn.is_working = false;
+        }
+        self.thread().trap = Some(Trap::Call(PendingCall { progress, ..call }));
+    }
+
+    /// Without a result, the call is made again after the signal handler.
+    fn return_from_call(&mut self, result: Option<i64>) {
+        let thread = self.thread();
+        match result {
+            Some(value) => thread.cpu.set(Gpr::Rax, value as u64),
+            None => thread.cpu.rip = thread.cpu.rip.wrapping_sub(CALL_INSTRUCTION_LEN),
+        }
+        if let Some(mask) = thread.saved_mask.take_if(|_| result != Some(-(Errno::EINTR as i64))) {
+            thread.mask = mask;
+        }
+        if let Some(since) = thread.spins_since.take() {
+            self.linux.charge(self.tid, self.linux.now - since);
+        }
+        self.enter_handlers();
+    }
+}

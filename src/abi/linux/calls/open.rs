@@ -1,0 +1,139 @@
+//! Opening files by name.
+
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, openat};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::stat::{self, Mode};
+
+use super::{Failure, Reply, memory, require};
+use crate::abi::linux::DeviceFileId;
+use crate::abi::linux::fs::{HostPath, Node, Object, OpenFile, Status, Stream};
+use crate::abi::linux::task::Task;
+use crate::abi::linux::wait::Wait;
+
+/// The flags whose bits differ between x86 and other hosts, and those that an open file keeps.
+const X86_FLAGS: [(i32, OFlag); 2] = [(0o200_000, OFlag::O_DIRECTORY), (0o400_000, OFlag::O_NOFOLLOW)];
+const X86_SPECIFIC_BITS: i32 = 0o740_000;
+const KEPT_FLAGS: OFlag =
+    OFlag::O_ACCMODE.union(OFlag::O_APPEND).union(OFlag::O_NONBLOCK).union(OFlag::O_SYNC).union(OFlag::O_PATH);
+
+impl Task<'_> {
+    /// Looks up `path` from the directory that the descriptor `from` names.
+    pub fn resolve(&self, from: i32, path: &Path, follow: bool) -> Result<Node, Errno> {
+        let base = if path.is_absolute() { self.directory(libc::AT_FDCWD) } else { self.directory(from) };
+        self.namespace().resolve(&base?, path, follow)
+    }
+
+    /// The file of a descriptor that may be `AT_FDCWD`.
+    pub fn directory(&self, fd: i32) -> Result<Rc<OpenFile>, Errno> {
+        if fd == libc::AT_FDCWD { Ok(self.linux.processes[self.pid].directory.clone()) } else { self.file(fd) }
+    }
+
+    /// Creates a file under the process's own creation mask.
+    pub fn with_umask<T>(&mut self, create: impl FnOnce() -> T) -> T {
+        let hosts = self.process().umask.map(|mask| stat::umask(Mode::from_bits_truncate(mask)));
+        let result = create();
+        hosts.map(stat::umask);
+        result
+    }
+}
+
+pub fn umask(task: &mut Task, mask: u32) -> Reply {
+    let old = task.process().umask.replace(mask & 0o777).unwrap_or_else(|| {
+        // The only way to read the mask is to set it.
+        let hosts = stat::umask(Mode::S_IRWXG | Mode::S_IRWXO);
+        stat::umask(hosts);
+        hosts.bits()
+    });
+    Ok(old.into())
+}
+
+pub fn open(task: &mut Task, from: i32, path: u64, bits: i32, mode: u32) -> Reply {
+    let path = task.path(path)?;
+    let moved = X86_FLAGS.iter().filter(|(bit, _)| bits & bit != 0).map(|&(_, flag)| flag);
+    let flags = OFlag::from_bits_truncate(bits & !X86_SPECIFIC_BITS & !libc::O_ASYNC) | moved.collect();
+    let follow = !flags.contains(OFlag::O_NOFOLLOW) && !flags.contains(OFlag::O_CREAT | OFlag::O_EXCL);
+    let node = match substitute_library(task, &path)? {
+        Some(library) => Node::Host(HostPath::absolute(library)),
+        None => task.resolve(from, &path, follow)?,
+    };
+    let file = open_node(task, node, flags, Mode::from_bits_truncate(mode))?;
+    if flags.contains(OFlag::O_TRUNC) {
+        memory::refit_mappings(task)?;
+    }
+    Ok(task.install(file, 0, flags.contains(OFlag::O_CLOEXEC))? as u64)
+}
+
+/// Our own library in place of the one at `path`, when it is the dynamic loader that asks.
+fn substitute_library(task: &mut Task, path: &Path) -> Result<Option<PathBuf>, Errno> {
+    let (rip, width) = (task.thread().cpu.rip, task.width);
+    if !task.image().layout.interpreter.contains(&rip) {
+        return Ok(None);
+    }
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    match task.linux.settings.libraries.as_mut().and_then(|libraries| libraries.substitute(name, width)) {
+        None => Ok(None),
+        Some(Ok(library)) => {
+            task.image().layout.redirects.offer(name, &library);
+            Ok(Some(library))
+        }
+        Some(Err(reason)) => {
+            task.warn_once(format!("cannot supply {name}: {reason}"));
+            Err(Errno::ENOENT)
+        }
+    }
+}
+
+pub fn open_node(task: &mut Task, node: Node, flags: OFlag, mode: Mode) -> Result<Rc<OpenFile>, Failure> {
+    let writes = flags & OFlag::O_ACCMODE != OFlag::O_RDONLY;
+    let object = match node {
+        Node::Host(path) => return open_on_host(task, &path, flags, mode),
+        Node::Link(_) | Node::Descriptor(_) => return Err(Errno::ELOOP.into()),
+        Node::Directory(_) if writes => return Err(Errno::EISDIR.into()),
+        Node::Directory(path) => Object::Directory(path),
+        _ if flags.contains(OFlag::O_DIRECTORY) => return Err(Errno::ENOTDIR.into()),
+        Node::Text(text) => {
+            require(!writes, Errno::EACCES)?;
+            let copy = File::from(memfd_create("made-up", MFdFlags::MFD_CLOEXEC)?);
+            copy.write_all_at(&text, 0)?;
+            return Ok(OpenFile::from_host(copy.into(), Stream::Storage, Some(flags & KEPT_FLAGS))?);
+        }
+        Node::Random => Object::Random,
+        Node::Kepler => Object::Kepler(DeviceFileId(task.linux.next_serial() as u32)),
+    };
+    Ok(OpenFile::new(object, flags & KEPT_FLAGS))
+}
+
+fn open_on_host(task: &mut Task, path: &HostPath, flags: OFlag, mode: Mode) -> Result<Rc<OpenFile>, Failure> {
+    let host_flags = flags | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
+    let attempt = || with_descriptors(|| openat(path.directory(), &path.path, host_flags, mode));
+    let opened = if flags.intersects(OFlag::O_CREAT | OFlag::O_TMPFILE) { task.with_umask(attempt) } else { attempt() };
+    let is_fifo = || {
+        let status = stat::fstatat(path.directory(), &path.path, path.flags(true));
+        status.is_ok_and(|status| Status::from(status).kind() == libc::S_IFIFO)
+    };
+    if opened.as_ref().err() == Some(&Errno::ENXIO) && !flags.contains(OFlag::O_NONBLOCK) && is_fifo() {
+        return Err(Wait::polled("a reader of a named pipe", task.linux.now).into());
+    }
+    let original = path.base.as_ref().filter(|_| path.is_reopening).and_then(|file| file.host());
+    let stream =
+        original.map(|host| host.stream).filter(|&stream| stream == Stream::Private).unwrap_or(Stream::Outside);
+    Ok(OpenFile::from_host(opened?, stream, Some(flags & KEPT_FLAGS))?)
+}
+
+/// All guests draw on the simulator's one allowance of descriptors, so it is raised when it runs out.
+pub fn with_descriptors(open: impl Fn() -> Result<OwnedFd, Errno>) -> Result<OwnedFd, Errno> {
+    open().or_else(|errno| {
+        require(errno == Errno::EMFILE, errno)?;
+        let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
+        open()
+    })
+}

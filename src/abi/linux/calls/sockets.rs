@@ -1,0 +1,170 @@
+//! Making and connecting sockets. They are the host's, so a guest reaches whatever its user can.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::poll::PollFlags;
+
+use super::descriptors::{CREATION_FLAGS, publish, publish_pair, status_flags};
+use super::io::wait_if_blocked;
+use super::open::with_descriptors;
+use super::time::TimeFormat;
+use super::{Failure, Reply, done, require, table};
+use crate::abi::linux::fs::{HostFile, OpenFile, Stream};
+use crate::abi::linux::host::Socket;
+use crate::abi::linux::task::Task;
+use crate::abi::linux::timer::{to_duration, to_sim_time};
+use crate::abi::linux::wait::Wait;
+use crate::clock::SimTime;
+
+/// The longest address, and the longest value of an option.
+const ADDRESS_LIMIT: u32 = 128;
+const OPTION_LIMIT: u32 = 4096;
+
+pub fn as_socket(file: &OpenFile) -> Result<Socket<'_>, Errno> {
+    file.host_file().map(Socket).map_err(|_| Errno::ENOTSOCK)
+}
+
+/// The address at `address`, with a local socket's path made to mean to the host what it means to the guest.
+pub fn read_address(task: &Task, address: u64, len: u32) -> Result<Vec<u8>, Failure> {
+    require(len <= ADDRESS_LIMIT, Errno::EINVAL)?;
+    let bytes = task.bytes(address, if address == 0 { 0 } else { len.into() })?;
+    let family = (libc::AF_UNIX as u16).to_le_bytes();
+    let name = bytes.strip_prefix(&family).and_then(|rest| rest.split(|&byte| byte == 0).next());
+    match name.map(|name| Path::new(OsStr::from_bytes(name))) {
+        Some(path) if !path.as_os_str().is_empty() => {
+            let on_host = task.resolve(libc::AT_FDCWD, path, true)?.on_host()?.standalone();
+            Ok([&family, on_host.as_os_str().as_bytes()].concat())
+        }
+        _ => Ok(bytes.to_vec()),
+    }
+}
+
+/// Stores as much of `value` as the length at `len_address` has room for, and its true length there.
+pub fn put_sized(task: &mut Task, value: &[u8], address: u64, len_address: u64) -> Reply {
+    if address != 0 {
+        let room = task.load::<u32>(len_address)? as usize;
+        task.put(address, &value[..value.len().min(room)])?;
+        task.store(len_address, value.len() as u32)?;
+    }
+    Ok(0)
+}
+
+pub fn socket(task: &mut Task, domain: i32, kind: i32, protocol: i32) -> Reply {
+    require(matches!(domain, libc::AF_UNIX | libc::AF_INET | libc::AF_INET6), Errno::EAFNOSUPPORT)?;
+    let host = with_descriptors(|| Socket::create(domain, kind, protocol))?;
+    publish(task, OpenFile::from_host(host, Stream::Outside, Some(status_flags(OFlag::O_RDWR, kind)))?, kind)
+}
+
+pub fn socketpair(task: &mut Task, domain: i32, kind: i32, protocol: i32, address: u64) -> Reply {
+    require(domain == libc::AF_UNIX, Errno::EOPNOTSUPP)?;
+    let (first, second) = Socket::pair(domain, kind, protocol)?;
+    publish_pair(task, [(first, OFlag::O_RDWR), (second, OFlag::O_RDWR)], address, kind)
+}
+
+pub fn bind(task: &mut Task, fd: i32, address: u64, len: u32) -> Reply {
+    let (file, address) = (task.file(fd)?, read_address(task, address, len)?);
+    done(task.with_umask(|| as_socket(&file)?.bind(&address)))
+}
+
+pub fn connect(task: &mut Task, fd: i32, address: u64, len: u32) -> Reply {
+    let file = task.file(fd)?;
+    match as_socket(&file)?.connect(&read_address(task, address, len)?) {
+        Err(Errno::EISCONN) if task.attempt.has_waited => Ok(0),
+        Err(Errno::EAGAIN) if file.is_blocking() => {
+            Err(Wait::polled("room in a listener's queue", task.linux.now).into())
+        }
+        Err(Errno::EINPROGRESS | Errno::EALREADY) if file.is_blocking() => {
+            wait_if_blocked(task, &file, PollFlags::POLLOUT, Err(Errno::EAGAIN.into()))
+        }
+        result => done(result),
+    }
+}
+
+pub fn listen(task: &mut Task, fd: i32, backlog: i32) -> Reply {
+    done(as_socket(&*task.file(fd)?)?.listen(backlog))
+}
+
+pub fn accept(task: &mut Task, fd: i32, address: u64, len_address: u64, flags: i32) -> Reply {
+    require(flags & !CREATION_FLAGS == 0, Errno::EINVAL)?;
+    let listener = task.file(fd)?;
+    listener.count_transfer();
+    let host = match with_descriptors(|| as_socket(&listener)?.accept()) {
+        Ok(host) => host,
+        Err(errno) => return wait_if_blocked(task, &listener, PollFlags::POLLIN, Err(errno.into())),
+    };
+    let file = OpenFile::from_host(host, Stream::Outside, Some(status_flags(OFlag::O_RDWR, flags)))?;
+    put_sized(task, &as_socket(&file)?.address(true).unwrap_or_default(), address, len_address)?;
+    publish(task, file, flags)
+}
+
+pub fn shutdown(task: &mut Task, fd: i32, how: i32) -> Reply {
+    done(as_socket(&*task.file(fd)?)?.shutdown(how))
+}
+
+pub fn name(task: &mut Task, fd: i32, address: u64, len_address: u64, of_peer: bool) -> Reply {
+    let name = as_socket(&*task.file(fd)?)?.address(of_peer)?;
+    put_sized(task, &name, address, len_address)
+}
+
+/// The timeout that an option stands for, with its format. The host never sees these.
+fn timeout_option<'a>(
+    task: &Task,
+    host: &'a HostFile,
+    level: i32,
+    name: i32,
+) -> Option<(&'a std::cell::Cell<Option<SimTime>>, TimeFormat)> {
+    /// The numbers of the two options with 64-bit times.
+    const WIDE: [i32; 2] = [66, 67];
+    let format = TimeFormat::Micros(if WIDE.contains(&name) { crate::mem::Width::Bits64 } else { task.width });
+    match name {
+        _ if level != libc::SOL_SOCKET => None,
+        _ if name == libc::SO_RCVTIMEO || name == WIDE[0] => Some((&host.read_timeout, format)),
+        _ if name == libc::SO_SNDTIMEO || name == WIDE[1] => Some((&host.write_timeout, format)),
+        _ => None,
+    }
+}
+
+pub fn getsockopt(task: &mut Task, fd: i32, level: i32, name: i32, address: u64, len_address: u64) -> Reply {
+    let file = task.file(fd)?;
+    let value = match timeout_option(task, file.host().ok_or(Errno::ENOTSOCK)?, level, name) {
+        Some((timeout, format)) => format.encode(to_duration(timeout.get().unwrap_or_default())).to_vec(),
+        None => as_socket(&file)?.option(level, name, task.load::<u32>(len_address)?.min(OPTION_LIMIT))?,
+    };
+    put_sized(task, &value, address, len_address)
+}
+
+pub fn setsockopt(task: &mut Task, fd: i32, level: i32, name: i32, address: u64, len: u32) -> Reply {
+    let file = task.file(fd)?;
+    require(len <= OPTION_LIMIT, Errno::EINVAL)?;
+    match timeout_option(task, file.host().ok_or(Errno::ENOTSOCK)?, level, name) {
+        Some((timeout, format)) => {
+            timeout.set(Some(to_sim_time(format.read(task, address)?)).filter(|&span| span > SimTime::ZERO))
+        }
+        None => as_socket(&file)?.set_option(level, name, task.bytes(address, len.into())?)?,
+    }
+    Ok(0)
+}
+
+/// i386's one door to all the calls on sockets, which takes their arguments in memory.
+pub fn socketcall(task: &mut Task, number: u32, address: u64) -> Reply {
+    /// By number, from 1, with how many arguments each has there.
+    #[rustfmt::skip]
+    const CALLS: [(&str, u64); 20] = [
+        ("socket", 3), ("bind", 3), ("connect", 3), ("listen", 2), ("accept", 3), ("getsockname", 3),
+        ("getpeername", 3), ("socketpair", 4), ("sendto", 4), ("recvfrom", 4), ("sendto", 6), ("recvfrom", 6),
+        ("shutdown", 2), ("setsockopt", 5), ("getsockopt", 5), ("sendmsg", 3), ("recvmsg", 3), ("accept4", 4),
+        ("recvmmsg", 5), ("sendmmsg", 4),
+    ];
+    let &(name, count) = CALLS.get((number as usize).wrapping_sub(1)).ok_or(Errno::EINVAL)?;
+    let definition = table::find(name, task.width)
+        .ok_or_else(|| task.unsupported(&format!("the system call {name}"), Errno::ENOSYS))?;
+    let mut arguments = [0; 6];
+    for (index, argument) in (0..count).zip(&mut arguments) {
+        *argument = task.load::<u32>(address + 4 * index)?.into();
+    }
+    (definition.handler)(task, arguments)
+}

@@ -1,0 +1,209 @@
+//! How processes and threads begin and end.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::stat::Mode;
+
+use super::fs::{Descriptors, Namespace, OpenFile, Stream};
+use super::loader::{self, Command, LoadError, Loaded};
+use super::process::{Change, ChildReport, INIT, Image, Limits, Process, Thread};
+use super::signal::{Detail, Signal, SignalInfo, SignalSet};
+use super::task::Task;
+use super::timer::TimerId;
+use super::{Exit, Linux, Outcome, ProcessId, Program, SpawnError, ThreadId, host};
+use crate::mem::{SpaceId, Spaces};
+use crate::x86::{Cpu, Engine};
+
+impl Linux {
+    /// Loads a program as a new process. The first one's exit status is the run's.
+    pub fn spawn(&mut self, spaces: &mut Spaces, program: &Program) -> Result<ProcessId, SpawnError> {
+        let base = program.directory.as_deref().unwrap_or(Path::new("."));
+        let directory = open_on_host(base, OFlag::O_PATH | OFlag::O_DIRECTORY)?;
+        let (mut path, mut alias) = (search(program, base), None);
+        if let Some(name) = &program.alias {
+            let base = directory.path().unwrap_or_default();
+            self.aliases
+                .insert(alias.insert(base.join(name).components().collect::<PathBuf>()).clone(), base.join(&path));
+            path = name.clone();
+        }
+        let name = program.alias.as_ref().unwrap_or(&program.path).into();
+        let arguments = std::iter::once(name).chain(program.arguments.iter().cloned()).collect();
+        let command = Command { path, arguments, environment: program.environment.clone() };
+        let namespace = Namespace { linux: self, spaces, thread: None };
+        let mut loaded =
+            loader::load(&namespace, &directory, command, &Limits::new()).map_err(|error| match error {
+                LoadError::Open(Errno::ENOENT | Errno::ENOTDIR) => SpawnError::NotFound(program.path.clone()),
+                LoadError::Reserve(source) => {
+                    SpawnError::Host { what: "cannot reserve the guest's memory".into(), source }
+                }
+                error => SpawnError::CannotRun { path: program.path.clone(), reason: error.to_string() },
+            })?;
+        if let Some(alias) = alias {
+            loaded.layout.executable = alias;
+        }
+        let descriptors = first_descriptors(program, base)?;
+        let id = ProcessId(self.new_id());
+        let (space, name, cpu) = self.adopt(spaces, loaded);
+        self.processes.insert(id, Process::new(id, space, descriptors, directory));
+        self.threads.insert(id.leader(), Thread::new(id, name, cpu, SignalSet::default()));
+        self.programs.push(id);
+        Ok(id)
+    }
+
+    /// A number for a process or a thread.
+    pub(super) fn new_id(&mut self) -> u32 {
+        self.next_id += 1;
+        self.next_id - 1
+    }
+
+    /// Takes in a loaded program, and returns its space and its first thread's name and registers.
+    fn adopt(&mut self, spaces: &mut Spaces, mut loaded: Loaded) -> (SpaceId, Vec<u8>, Cpu) {
+        self.random.fill(loaded.random_bytes());
+        let engine = Engine::new(loaded.space.width(), self.settings.jit);
+        let space = spaces.insert(loaded.space);
+        self.images.insert(space, Image { engine, layout: loaded.layout });
+        (space, loaded.name, loaded.cpu)
+    }
+
+    /// Tells the parent of `child` what has happened to it.
+    pub(super) fn report_change(&mut self, child: ProcessId, change: Change) {
+        let Process { parent: parent_id, group, exit_signal, cpu_time, children_time, .. } = self.processes[child];
+        let Some(parent) = self.processes.get_mut(&parent_id) else { return };
+        let (code, status) = change.code_and_status();
+        let action = parent.actions[Signal::CHLD];
+        let has_ended = matches!(change, Change::Ended(_));
+        parent.reports.retain(|report| report.child != child);
+        if !(has_ended && action.reaps_children()) {
+            parent.reports.push(ChildReport { child, group, change, cpu_time: cpu_time + children_time });
+        }
+        let signal = if has_ended { exit_signal } else { (!action.has(libc::SA_NOCLDSTOP)).then_some(Signal::CHLD) };
+        if let Some(signal) = signal {
+            self.send_signal(parent_id, None, SignalInfo::new(signal, code, Detail::Child { child, status }));
+        }
+        self.wake_child_waiters(parent_id);
+    }
+
+    /// The threads of a process.
+    pub(super) fn threads_of(&self, process: ProcessId) -> impl Iterator<Item = ThreadId> {
+        self.threads.iter().filter(move |(_, thread)| thread.process == process).map(|(&id, _)| id)
+    }
+}
+
+impl Task<'_> {
+    /// Ends the calling thread, and the process if that was its last.
+    pub fn end_thread(&mut self, status: u8) {
+        if self.linux.threads_of(self.pid).nth(1).is_none() {
+            return self.end_process(Exit::Status(status));
+        }
+        self.trace(|| format!("+++ exited with {status} +++"));
+        self.remove_thread(self.tid);
+    }
+
+    pub fn end_process(&mut self, exit: Exit) {
+        self.trace(|| match &exit {
+            Exit::Status(status) => format!("+++ exited with {status} +++"),
+            Exit::Signal { name, .. } => format!("+++ killed by {name} +++"),
+        });
+        let pid = self.pid;
+        self.remove_threads();
+        self.linux.report_change(pid, Change::Ended(exit.clone()));
+        self.leave_space();
+        self.linux.processes.remove(&pid);
+        self.linux.timers.retain(|&(owner, _), _| owner != pid);
+        for orphan in self.linux.processes.values_mut().filter(|process| process.parent == pid) {
+            orphan.parent = INIT;
+        }
+        if self.linux.programs.first() == Some(&pid) {
+            self.linux.exit = Some(exit);
+        } else if let Exit::Signal { report: Some(report), .. } = exit {
+            self.observers.warn(format!("process {pid} crashed: {report}"));
+        }
+    }
+
+    /// The second half of `execve`, which cannot fail: the process drops all that does not outlive its program.
+    pub fn replace_program(&mut self, loaded: Loaded) {
+        let (pid, old) = (self.pid, self.thread());
+        let (mask, pending, cpu_time) = (old.mask, std::mem::take(&mut old.pending), old.cpu_time);
+        self.remove_threads();
+        self.leave_space();
+        let (space, name, cpu) = self.linux.adopt(self.spaces, loaded);
+        (self.tid, self.space) = (pid.leader(), space);
+        self.linux.threads.insert(self.tid, Thread { pending, cpu_time, ..Thread::new(pid, name, cpu, mask) });
+        self.linux.timers.retain(|&(owner, id), _| owner != pid || matches!(id, TimerId::Interval(_)));
+        let process = self.process();
+        process.space = space;
+        process.descriptors.close_for_exec();
+        process.actions.reset_handlers();
+        self.detach_debugger();
+    }
+
+    fn remove_threads(&mut self) {
+        for thread in self.linux.threads_of(self.pid).collect::<Vec<_>>() {
+            self.remove_thread(thread);
+        }
+    }
+
+    fn remove_thread(&mut self, id: ThreadId) {
+        if let Some(thread) = self.linux.threads.remove(&id) {
+            self.release_futexes(id, &thread);
+        }
+    }
+
+    /// Gives the space back to a parent in `vfork`, or to the host.
+    fn leave_space(&mut self) {
+        let (process, space) = (self.pid, self.space);
+        if let Some(parent) = self.process().vfork_parent.take().and_then(|id| self.linux.threads.get_mut(&id)) {
+            parent.finish_call(process.0.into());
+        }
+        if !self.linux.processes.iter().any(|(&id, other)| id != process && other.space == space) {
+            self.linux.images.remove(&space);
+            self.linux.outcomes.push_back(Outcome::Released { process, space });
+        }
+    }
+}
+
+/// Looks for a program that has no directory in its name: in `base`, then along the guest's `PATH`.
+fn search(program: &Program, base: &Path) -> PathBuf {
+    let name = &program.path;
+    if name.as_os_str().as_bytes().contains(&b'/') || base.join(name).is_file() {
+        return name.clone();
+    }
+    let value = |item: &OsString| item.as_bytes().strip_prefix(b"PATH=").map(<[u8]>::to_vec);
+    let list = program.environment.iter().rev().find_map(value).unwrap_or_default();
+    let mut candidates =
+        std::env::split_paths(std::ffi::OsStr::from_bytes(&list)).map(|directory| directory.join(name));
+    candidates.find(|path| base.join(path).is_file()).unwrap_or_else(|| name.clone())
+}
+
+/// The descriptors that the simulator inherited, with the program's redirections.
+fn first_descriptors(program: &Program, base: &Path) -> Result<Descriptors, SpawnError> {
+    let mut descriptors = Descriptors::default();
+    for (fd, file) in host::inherited_descriptors() {
+        if let Ok(file) = OpenFile::from_host(file, Stream::Inherited, None) {
+            descriptors.set(fd, file, false);
+        }
+    }
+    let create = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC;
+    for (fd, path, flags) in
+        [(0, &program.stdin, OFlag::O_RDONLY), (1, &program.stdout, create), (2, &program.stderr, create)]
+    {
+        let Some(path) = path else { continue };
+        let file = match descriptors.get(1) {
+            Ok(stdout) if fd == 2 && program.stderr == program.stdout => stdout.file.clone(),
+            _ => open_on_host(&base.join(path), flags)?,
+        };
+        descriptors.set(fd, file, false);
+    }
+    Ok(descriptors)
+}
+
+fn open_on_host(path: &Path, flags: OFlag) -> Result<Rc<OpenFile>, SpawnError> {
+    nix::fcntl::open(path, flags | OFlag::O_CLOEXEC, Mode::from_bits_truncate(0o666))
+        .and_then(|fd| OpenFile::from_host(fd, Stream::Inherited, None))
+        .map_err(|errno| SpawnError::Host { what: format!("cannot open {}", path.display()), source: errno.into() })
+}

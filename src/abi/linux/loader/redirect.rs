@@ -1,0 +1,94 @@
+//! Programs that carry NVIDIA's static CUDA runtime, which is what plain nvcc links.
+//!
+//! That runtime would look for a real driver. So the dynamic loader is told to preload our `libcudart`, and when that
+//! is mapped, each entry point in the program's symbol table is overwritten with a jump to the one of the same name.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use goblin::elf::{Elf, Sym};
+
+use super::LoadError;
+use super::elf::Executable;
+use crate::mem::{AddressSpace, Permissions, Width};
+
+const LIBRARY: &str = "libcudart.so.11.0";
+/// NVIDIA's runtime names the driver's library in order to open it. Ours never does.
+const DRIVER_NAME: &[u8] = b"libcuda.so.1\0";
+const ADVICE: &str = "rebuild it with `m2s-rs cc`, or with nvcc's `-cudart shared`";
+
+#[derive(Clone, Default)]
+pub struct Redirects {
+    /// The addresses of a static runtime's entry points, by name.
+    entries: BTreeMap<String, u64>,
+    /// Our library, from when the dynamic loader opens it until it maps it.
+    opened: Option<PathBuf>,
+}
+
+impl Redirects {
+    /// Finds the entry points in a program that was mapped with this `bias`, if it has NVIDIA's runtime in it.
+    pub fn find(program: &Executable, bias: u64, is_dynamic: bool) -> Result<Self, LoadError> {
+        // Whatever nvcc compiles has this section, with or without kernels.
+        if !program.has_section(".nvFatBinSegment") {
+            return Ok(Self::default());
+        }
+        let bytes = program.contents()?;
+        let mentions = |text: &[u8]| bytes.windows(text.len()).any(|window| window == text);
+        let Ok(elf) = Elf::parse(&bytes) else { return Ok(Self::default()) };
+        let imports_runtime =
+            elf.libraries.iter().any(|name| name.starts_with("libcudart.") || name.starts_with("libm2s-cuda."));
+        if imports_runtime || mentions(b"/dev/kepler\0") || !mentions(DRIVER_NAME) {
+            return Ok(Self::default());
+        }
+        let name = |symbol: &Sym| elf.strtab.get_at(symbol.st_name).filter(|name| is_entry_point(name));
+        let functions = elf.syms.iter().filter(|symbol| symbol.is_function() && symbol.st_value != 0);
+        let entries: BTreeMap<_, _> = functions
+            .filter_map(|symbol| Some((name(&symbol)?.to_owned(), symbol.st_value.wrapping_add(bias))))
+            .collect();
+        let obstacle = match () {
+            () if !entries.contains_key("__cudaRegisterFatBinary") => "it is stripped",
+            () if !is_dynamic => "it has no dynamic loader",
+            () if program.width != Width::Bits64 => "it is an i386 program",
+            () => return Ok(Self { entries, opened: None }),
+        };
+        Err(LoadError::Unsupported(format!(
+            "it has NVIDIA's static CUDA runtime in it, which cannot be replaced as {obstacle}; {ADVICE}"
+        )))
+    }
+
+    /// The library that they lead to, if there are any.
+    pub fn library(&self) -> Option<&'static str> {
+        (!self.entries.is_empty()).then_some(LIBRARY)
+    }
+
+    /// Notes that the dynamic loader has been given the file at `path` for the library `name`.
+    pub fn offer(&mut self, name: &str, path: &Path) {
+        if self.library() == Some(name) {
+            self.opened = Some(path.into());
+        }
+    }
+
+    /// Writes the jumps, if the file whose start has just been mapped at `base` is the library.
+    pub fn apply(&mut self, space: &mut AddressSpace, base: u64) -> Result<(), String> {
+        let Some(library) = self.opened.take() else { return Ok(()) };
+        let bytes = std::fs::read(library).map_err(|error| error.to_string())?;
+        let elf = Elf::parse(&bytes).map_err(|error| error.to_string())?;
+        for symbol in elf.dynsyms.iter().filter(|symbol| symbol.is_function() && symbol.st_value != 0) {
+            let Some(&entry) = elf.dynstrtab.get_at(symbol.st_name).and_then(|name| self.entries.get(name)) else {
+                continue;
+            };
+            // `movabs r11, TARGET; jmp r11` fits, since functions start 16 bytes apart; no call passes anything in r11.
+            let jump =
+                [&[0x49, 0xbb][..], &base.wrapping_add(symbol.st_value).to_le_bytes(), &[0x41, 0xff, 0xe3]].concat();
+            space
+                .bytes_mut(entry, jump.len() as u64, Permissions::MAPPED)
+                .map_err(|error| error.to_string())?
+                .copy_from_slice(&jump);
+        }
+        Ok(())
+    }
+}
+
+fn is_entry_point(name: &str) -> bool {
+    name.trim_start_matches('_').strip_prefix("cuda").is_some_and(|rest| rest.starts_with(char::is_uppercase))
+}

@@ -1,0 +1,265 @@
+//! What the kernel knows of each process and thread.
+
+use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut, Index, IndexMut};
+use std::rc::Rc;
+
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
+
+use super::calls::PendingCall;
+use super::fs::{Descriptors, OpenFile};
+use super::loader::Layout;
+use super::signal::{Actions, AlternateStack, Pending, Signal, SignalSet};
+use super::{Exit, ProcessId, ThreadId};
+use crate::clock::SimTime;
+use crate::mem::SpaceId;
+use crate::x86::{Cpu, Engine};
+
+/// The simulated system's memory, as `sysinfo` reports it. No single allocation may be larger.
+pub const SYSTEM_MEMORY: u64 = 64 << 30;
+/// The parent of the first processes and of orphans. It is no guest.
+pub const INIT: ProcessId = ProcessId(1);
+
+/// An ordered map that may be indexed by keys that are known to be in it.
+pub struct Table<K, V>(BTreeMap<K, V>);
+
+impl<K, V> Default for Table<K, V> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<K, V> Deref for Table<K, V> {
+    type Target = BTreeMap<K, V>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<K, V> DerefMut for Table<K, V> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl<K: Ord, V> Index<K> for Table<K, V> {
+    type Output = V;
+
+    fn index(&self, key: K) -> &V {
+        &self.0[&key]
+    }
+}
+
+impl<K: Ord, V> IndexMut<K> for Table<K, V> {
+    fn index_mut(&mut self, key: K) -> &mut V {
+        self.0.get_mut(&key).expect("only what lives is indexed")
+    }
+}
+
+/// The program in an address space. After `vfork`, two processes share one.
+pub struct Image {
+    pub engine: Engine,
+    pub layout: Layout,
+}
+
+pub struct Process {
+    pub parent: ProcessId,
+    pub group: ProcessId,
+    pub session: ProcessId,
+    pub space: SpaceId,
+    pub descriptors: Descriptors,
+    pub directory: Rc<OpenFile>,
+    /// The file creation mask, once it differs from the simulator's.
+    pub umask: Option<u32>,
+    pub limits: Limits,
+    pub actions: Actions,
+    /// Signals for whichever thread takes them.
+    pub pending: Pending,
+    pub stopped: bool,
+    /// What its end sends to the parent.
+    pub exit_signal: Option<Signal>,
+    /// The thread that sleeps in `vfork` until this process execs or ends.
+    pub vfork_parent: Option<ThreadId>,
+    /// What has happened to children, until `wait` collects it.
+    pub reports: Vec<ChildReport>,
+    pub cpu_time: SimTime,
+    /// The CPU time of the children that it has waited for.
+    pub children_time: SimTime,
+}
+
+impl Process {
+    /// A process that leads its own session, with nothing pending.
+    pub fn new(id: ProcessId, space: SpaceId, descriptors: Descriptors, directory: Rc<OpenFile>) -> Self {
+        Self {
+            parent: INIT,
+            group: id,
+            session: id,
+            space,
+            descriptors,
+            directory,
+            umask: None,
+            limits: Limits::new(),
+            actions: Actions::default(),
+            pending: Pending::default(),
+            stopped: false,
+            exit_signal: None,
+            vfork_parent: None,
+            reports: Vec::new(),
+            cpu_time: SimTime::ZERO,
+            children_time: SimTime::ZERO,
+        }
+    }
+
+    /// A child of this process, whose own id is `id`.
+    pub fn child(&self, id: ProcessId, space: SpaceId) -> Self {
+        Self {
+            group: self.group,
+            session: self.session,
+            umask: self.umask,
+            limits: self.limits,
+            actions: self.actions.clone(),
+            ..Self::new(id, space, self.descriptors.fork(), self.directory.clone())
+        }
+    }
+}
+
+/// A change in a child's state.
+#[derive(Clone, Debug)]
+pub struct ChildReport {
+    pub child: ProcessId,
+    pub group: ProcessId,
+    pub change: Change,
+    pub cpu_time: SimTime,
+}
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    Ended(Exit),
+    Stopped(Signal),
+    Continued,
+}
+
+impl Change {
+    /// The status that `wait4` stores.
+    pub fn wait_status(&self) -> u32 {
+        match self {
+            Self::Ended(Exit::Status(status)) => u32::from(*status) << 8,
+            Self::Ended(Exit::Signal { number, .. }) => (*number).into(),
+            Self::Stopped(signal) => u32::from(signal.number()) << 8 | 0x7f,
+            Self::Continued => 0xffff,
+        }
+    }
+
+    /// The `si_code` and `si_status` that describe it.
+    pub fn code_and_status(&self) -> (i32, u8) {
+        match self {
+            Self::Ended(Exit::Status(status)) => (libc::CLD_EXITED, *status),
+            Self::Ended(Exit::Signal { number, .. }) => (libc::CLD_KILLED, *number),
+            Self::Stopped(signal) => (libc::CLD_STOPPED, signal.number()),
+            Self::Continued => (libc::CLD_CONTINUED, Signal::CONT.number()),
+        }
+    }
+}
+
+/// A resource limit, as in `struct rlimit`.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub soft: u64,
+    pub hard: u64,
+}
+
+/// The limits of a process, by `RLIMIT_*` number. Those on descriptors and on the stack are enforced.
+#[derive(Clone, Copy)]
+pub struct Limits(pub [Limit; 16]);
+
+impl Limits {
+    /// The most descriptors that a process can have.
+    pub const MAX_DESCRIPTORS: u64 = 1 << 16;
+    const DEFAULT_STACK: u64 = 8 << 20;
+
+    /// The same on every host, except that `ulimit -s` can give a program a larger stack.
+    pub fn new() -> Self {
+        let mut limits = [Limit { soft: RLIM_INFINITY, hard: RLIM_INFINITY }; 16];
+        let host_stack = getrlimit(Resource::RLIMIT_STACK).map_or(0, |(soft, _)| soft);
+        limits[Resource::RLIMIT_STACK as usize].soft = host_stack.max(Self::DEFAULT_STACK);
+        limits[Resource::RLIMIT_CORE as usize].soft = 0;
+        limits[Resource::RLIMIT_NOFILE as usize] = Limit { soft: 1024, hard: Self::MAX_DESCRIPTORS };
+        Self(limits)
+    }
+
+    pub fn soft(&self, resource: Resource) -> u64 {
+        self.0[resource as usize].soft
+    }
+}
+
+pub struct Thread {
+    pub process: ProcessId,
+    /// At most 15 bytes, as in `/proc/self/comm`.
+    pub name: Vec<u8>,
+    pub cpu: Cpu,
+    /// What the last instruction asked of the kernel, until that is done.
+    pub trap: Option<Trap>,
+    pub mask: SignalSet,
+    /// The mask to go back to after a call, such as `sigsuspend`, that replaces it for a while.
+    pub saved_mask: Option<SignalSet>,
+    pub pending: Pending,
+    pub alternate_stack: AlternateStack,
+    /// The address of a word to clear and wake when the thread ends, or 0.
+    pub clear_on_exit: u64,
+    /// The address of the list of robust mutexes that it holds, or 0.
+    pub robust_list: u64,
+    /// The address in device memory that refused its last access.
+    pub refused: Option<u64>,
+    /// When it began to wait for the CUDA driver, which counts as work.
+    pub spins_since: Option<SimTime>,
+    pub cpu_time: SimTime,
+}
+
+/// A request that is served in the step after the instruction that made it, when the clock has caught up.
+pub enum Trap {
+    Call(PendingCall),
+    Timestamp,
+}
+
+impl Thread {
+    pub fn new(process: ProcessId, name: Vec<u8>, cpu: Cpu, mask: SignalSet) -> Self {
+        Self {
+            process,
+            name,
+            cpu,
+            trap: None,
+            mask,
+            saved_mask: None,
+            pending: Pending::default(),
+            alternate_stack: AlternateStack::default(),
+            clear_on_exit: 0,
+            robust_list: 0,
+            refused: None,
+            spins_since: None,
+            cpu_time: SimTime::ZERO,
+        }
+    }
+
+    /// The system call that it is in.
+    pub fn call(&self) -> Option<&PendingCall> {
+        match &self.trap {
+            Some(Trap::Call(call)) => Some(call),
+            _ => None,
+        }
+    }
+
+    pub fn call_mut(&mut self) -> Option<&mut PendingCall> {
+        match &mut self.trap {
+            Some(Trap::Call(call)) => Some(call),
+            _ => None,
+        }
+    }
+}
+
+impl ProcessId {
+    /// The process's first thread, which has the same number.
+    pub(super) fn leader(self) -> ThreadId {
+        ThreadId(self.0)
+    }
+}

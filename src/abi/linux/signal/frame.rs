@@ -1,0 +1,200 @@
+//! The frame that a signal handler finds on its stack, and the return through it.
+//!
+//! The layouts are Linux's, since unwinders, language runtimes and debuggers read them. From the stack pointer up:
+//!
+//! | kind | contents |
+//! | --- | --- |
+//! | x86-64 | return address, `ucontext`, `siginfo` |
+//! | i386 with `SA_SIGINFO` | return address, signal, two pointers, `siginfo`, `ucontext`, return code |
+//! | plain i386 | return address, signal, `sigcontext`, unused room, upper half of the mask, return code |
+//!
+//! The floating-point state lies above each.
+
+use super::{Action, Detail, INFO_SIZE, Signal, SignalInfo, SignalSet};
+use crate::abi::linux::record::Record;
+use crate::abi::linux::task::Task;
+use crate::mem::{Fault, Width};
+use crate::x86::Gpr::{self, *};
+use crate::x86::{Cpu, Segment};
+
+/// One word of a `sigcontext`.
+#[derive(Clone, Copy)]
+enum Slot {
+    General(Gpr),
+    Selector(Segment),
+    /// `cs`, `gs`, `fs` and `ss` in one word.
+    Selectors,
+    Rip,
+    Flags,
+    TrapNumber,
+    ErrorCode,
+    FaultAddress,
+    FloatingPoint,
+    Mask,
+}
+
+use Slot::*;
+
+#[rustfmt::skip]
+const CONTEXT_64: &[Slot] = &[
+    General(R8), General(R9), General(R10), General(R11), General(R12), General(R13), General(R14), General(R15),
+    General(Rdi), General(Rsi), General(Rbp), General(Rbx), General(Rdx), General(Rax), General(Rcx), General(Rsp),
+    Rip, Flags, Selectors, ErrorCode, TrapNumber, Mask, FaultAddress, FloatingPoint,
+];
+#[rustfmt::skip]
+const CONTEXT_32: &[Slot] = &[
+    Selector(Segment::Gs), Selector(Segment::Fs), Selector(Segment::Es), Selector(Segment::Ds),
+    General(Rdi), General(Rsi), General(Rbp), General(Rsp), General(Rbx), General(Rdx), General(Rcx), General(Rax),
+    TrapNumber, ErrorCode, Rip, Selector(Segment::Cs), Flags, General(Rsp), Selector(Segment::Ss),
+    FloatingPoint, Mask, FaultAddress,
+];
+/// The sizes of `sigcontext`; x86-64's ends in eight spare words.
+const CONTEXT_SIZE_64: u64 = 256;
+const CONTEXT_SIZE_32: u64 = 88;
+/// The words of a `ucontext` before its `sigcontext`: flags, link and `stack_t`.
+const UCONTEXT_HEAD: u64 = 5;
+/// i386's floating-point area is the `fnsave` image, a status word, and from this offset the `fxsave` image.
+const FXSAVE_OFFSET_32: u64 = 112;
+const FLOATING_POINT_SIZE_32: u64 = FXSAVE_OFFSET_32 + 512;
+/// The bytes below the stack pointer that x86-64 code may use.
+const RED_ZONE: u64 = 128;
+const DIRECTION_FLAG: u64 = 1 << 10;
+const SA_RESTORER: i32 = 0x0400_0000;
+/// `mov eax, 173; int 0x80` and `pop eax; mov eax, 119; int 0x80`: the calls that return from an i386 handler.
+const RT_SIGRETURN_CODE: [u8; 8] = [0xb8, 173, 0, 0, 0, 0xcd, 0x80, 0];
+const SIGRETURN_CODE: [u8; 8] = [0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80];
+
+fn context_layout(width: Width) -> (&'static [Slot], u64) {
+    match width {
+        Width::Bits32 => (CONTEXT_32, CONTEXT_SIZE_32),
+        Width::Bits64 => (CONTEXT_64, CONTEXT_SIZE_64),
+    }
+}
+
+fn save_context(cpu: &Cpu, info: &SignalInfo, mask: SignalSet, floating_point: u64) -> Record {
+    let (address, is_write) = match info.detail {
+        Detail::Fault { address, is_write, .. } => (address, is_write),
+        _ => (0, false),
+    };
+    let is_page_fault = matches!(info.signal, Signal::SEGV | Signal::BUS) && address != 0;
+    let selector = |segment| u64::from(cpu.selector(segment));
+    let (slots, size) = context_layout(cpu.width());
+    let values = slots.iter().map(|slot| match *slot {
+        General(register) => cpu.get(register),
+        Selector(segment) => selector(segment),
+        Selectors => selector(Segment::Cs) | selector(Segment::Ss) << 48,
+        Rip => cpu.rip,
+        Flags => cpu.rflags(),
+        TrapNumber if is_page_fault => 14,
+        // The bits say that user code made the access, and whether it was a write.
+        ErrorCode if is_page_fault => 4 | u64::from(is_write) << 1,
+        TrapNumber | ErrorCode => 0,
+        FaultAddress => address,
+        FloatingPoint => floating_point,
+        Mask => mask.0,
+    });
+    values.fold(Record::new(cpu.width()), Record::word).sized(size as usize)
+}
+
+impl Task<'_> {
+    /// Saves the thread's state on its stack, and points it at the handler.
+    pub(super) fn push_frame(&mut self, info: &SignalInfo, action: &Action) -> Result<(), Fault> {
+        let thread = self.thread();
+        let (cpu, stack) = (thread.cpu.clone(), thread.alternate_stack);
+        let mask = thread.saved_mask.take().unwrap_or(thread.mask);
+        let (width, rsp) = (cpu.width(), cpu.get(Rsp));
+        let record = || Record::new(width);
+        let top = match width {
+            _ if action.has(libc::SA_ONSTACK) && stack.size > 0 && !stack.holds(rsp) => {
+                stack.base.wrapping_add(stack.size)
+            }
+            Width::Bits32 => rsp,
+            Width::Bits64 => rsp.wrapping_sub(RED_ZONE),
+        };
+        let legacy = if width == Width::Bits32 { record().bytes(&cpu.fsave()).u32(0) } else { record() };
+        let floating_point = (top.wrapping_sub(512) & !63).wrapping_sub(legacy.len() as u64);
+        self.put(floating_point, &legacy.bytes(&cpu.fxsave()))?;
+
+        let context = save_context(&cpu, info, mask, floating_point);
+        let ucontext = record().words(&[0, 0]).words(&stack.describe(rsp)).bytes(&context).u64(mask.0);
+        let (signal, siginfo) = (u64::from(info.signal.number()), info.encode(width));
+        // A handler starts as any function does: a word below a multiple of 16, where the return address is.
+        let place = |size: usize| (floating_point.wrapping_sub(size as u64) & !15).wrapping_sub(width.bytes());
+        let (start, body, arguments) = match width {
+            Width::Bits64 => {
+                let start = place(ucontext.len() + INFO_SIZE);
+                let pointers = [start.wrapping_add(8 + ucontext.len() as u64), start.wrapping_add(8)];
+                let arguments = [(Rdi, signal), (Rsi, pointers[0]), (Rdx, pointers[1])];
+                (start, record().bytes(&ucontext).bytes(&siginfo), arguments)
+            }
+            Width::Bits32 if action.has(libc::SA_SIGINFO) => {
+                let start = place(12 + INFO_SIZE + ucontext.len() + RT_SIGRETURN_CODE.len());
+                let pointers = [start.wrapping_add(16), start.wrapping_add(16 + INFO_SIZE as u64)];
+                let body = record().word(signal).words(&pointers).bytes(&siginfo).bytes(&ucontext);
+                (start, body.bytes(&RT_SIGRETURN_CODE), [(Rax, signal), (Rdx, pointers[0]), (Rcx, pointers[1])])
+            }
+            Width::Bits32 => {
+                let body = record().word(signal).bytes(&context).bytes(&[0; FLOATING_POINT_SIZE_32 as usize]);
+                let body = body.word(mask.0 >> 32).bytes(&SIGRETURN_CODE);
+                (place(body.len()), body, [(Rax, signal), (Rdx, 0), (Rcx, 0)])
+            }
+        };
+        let return_code = start.wrapping_add(width.bytes() + (body.len() - SIGRETURN_CODE.len()) as u64);
+        let return_address = if action.has(SA_RESTORER) { action.restorer } else { return_code };
+        self.put(start, &record().word(return_address).bytes(&body))?;
+
+        let cpu = &mut self.thread().cpu;
+        for (register, value) in [(Rax, 0), (Rsp, start)].into_iter().chain(arguments) {
+            cpu.set(register, value);
+        }
+        cpu.rip = action.handler;
+        cpu.set_rflags(cpu.rflags() & !DIRECTION_FLAG);
+        cpu.reset_floating_point();
+        Ok(())
+    }
+
+    /// Restores the state in a frame with a `ucontext`, which the handler may have changed.
+    pub fn pop_frame(&mut self) -> Result<(), Fault> {
+        let cpu = &self.thread().cpu;
+        let (width, rsp) = (cpu.width(), cpu.get(Rsp));
+        let ucontext = if width == Width::Bits32 { rsp + 12 + INFO_SIZE as u64 } else { rsp };
+        let context = ucontext.wrapping_add(UCONTEXT_HEAD * width.bytes());
+        self.thread().mask = SignalSet::blockable(self.load(context.wrapping_add(context_layout(width).1))?);
+        self.restore_context(context).map(drop)
+    }
+
+    /// The same for a plain i386 frame, whose return code has popped the signal's number.
+    pub fn pop_plain_frame(&mut self) -> Result<(), Fault> {
+        let context = self.thread().cpu.get(Rsp);
+        let upper: u32 = self.load(context.wrapping_add(CONTEXT_SIZE_32 + FLOATING_POINT_SIZE_32))?;
+        let lower = self.restore_context(context)?;
+        self.thread().mask = SignalSet::blockable(u64::from(upper) << 32 | lower);
+        Ok(())
+    }
+
+    /// Returns the part of the mask that the context holds.
+    fn restore_context(&mut self, context: u64) -> Result<u64, Fault> {
+        let mut cpu = self.thread().cpu.clone();
+        let (width, mut mask) = (cpu.width(), 0);
+        for (index, slot) in context_layout(width).0.iter().enumerate() {
+            let [value] = self.words_of(context.wrapping_add(index as u64 * width.bytes()), width)?;
+            match *slot {
+                General(register) => cpu.set(register, value),
+                // A selector that does not load leaves the register as it is.
+                Selector(segment @ (Segment::Fs | Segment::Gs)) => drop(cpu.set_selector(segment, value as u16)),
+                Rip => cpu.rip = value,
+                Flags => cpu.set_rflags(value),
+                Mask => mask = value,
+                FloatingPoint if value == 0 => cpu.reset_floating_point(),
+                FloatingPoint if width == Width::Bits64 => cpu.fxrstor(&self.load(value)?),
+                FloatingPoint => {
+                    cpu.fxrstor(&self.load(value + FXSAVE_OFFSET_32)?);
+                    cpu.frstor(&self.load(value)?);
+                }
+                _ => {}
+            }
+        }
+        self.thread().cpu = cpu;
+        Ok(mask)
+    }
+}

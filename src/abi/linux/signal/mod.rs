@@ -1,0 +1,333 @@
+//! Signals: their numbers, sets, actions and queues. None of them is a signal of the host.
+
+mod deliver;
+mod frame;
+
+use std::fmt;
+use std::ops::{BitAnd, BitOr, Index, IndexMut, Not};
+
+use nix::errno::Errno;
+use nix::unistd::getuid;
+
+use super::ProcessId;
+use super::record::Record;
+use crate::mem::Width;
+
+/// The names of signals 1 to 31. The rest are real-time signals.
+const NAMES: [&str; 31] = [
+    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM",
+    "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO",
+    "PWR", "SYS",
+];
+/// The size of `siginfo_t`.
+pub const INFO_SIZE: usize = 128;
+/// The most real-time signals that can wait in one queue.
+const QUEUE_LIMIT: usize = 4096;
+
+/// A signal number, from 1 to 64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Signal(u8);
+
+/// What a signal does to a process that has no handler for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Ignore,
+    Stop,
+    Terminate,
+    /// Terminates it, where Linux would dump core.
+    Crash,
+}
+
+impl Signal {
+    pub const ILL: Self = Self(4);
+    pub const TRAP: Self = Self(5);
+    pub const BUS: Self = Self(7);
+    pub const FPE: Self = Self(8);
+    pub const KILL: Self = Self(9);
+    pub const SEGV: Self = Self(11);
+    pub const PIPE: Self = Self(13);
+    pub const ALRM: Self = Self(14);
+    pub const CHLD: Self = Self(17);
+    pub const CONT: Self = Self(18);
+    pub const STOP: Self = Self(19);
+    pub const VTALRM: Self = Self(26);
+    pub const PROF: Self = Self(27);
+
+    pub fn new(number: i32) -> Result<Self, Errno> {
+        if (1..=64).contains(&number) { Ok(Self(number as u8)) } else { Err(Errno::EINVAL) }
+    }
+
+    /// The signal, or none for number 0.
+    pub fn optional(number: i32) -> Result<Option<Self>, Errno> {
+        (number != 0).then(|| Self::new(number)).transpose()
+    }
+
+    pub fn number(self) -> u8 {
+        self.0
+    }
+
+    /// Whether no program can catch, block or ignore it.
+    pub fn is_unstoppable(self) -> bool {
+        self == Self::KILL || self == Self::STOP
+    }
+
+    fn name(self) -> Option<&'static str> {
+        NAMES.get(usize::from(self.0) - 1).copied()
+    }
+
+    fn default_effect(self) -> Effect {
+        match self.name().unwrap_or_default() {
+            "CHLD" | "CONT" | "URG" | "WINCH" => Effect::Ignore,
+            "STOP" | "TSTP" | "TTIN" | "TTOU" => Effect::Stop,
+            "QUIT" | "ILL" | "TRAP" | "ABRT" | "BUS" | "FPE" | "SEGV" | "XCPU" | "XFSZ" | "SYS" => Effect::Crash,
+            _ => Effect::Terminate,
+        }
+    }
+}
+
+impl fmt::Display for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            Some(name) => write!(f, "SIG{name}"),
+            None => write!(f, "SIGRT_{}", self.0 - 32),
+        }
+    }
+}
+
+/// A set of signals, with the bits of the kernel's `sigset_t`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SignalSet(pub u64);
+
+impl SignalSet {
+    /// The signals among `bits` that can be blocked.
+    pub fn blockable(bits: u64) -> Self {
+        Self(bits) & !(Self::of(Signal::KILL) | Self::of(Signal::STOP))
+    }
+
+    pub fn of(signal: Signal) -> Self {
+        Self(1 << (signal.0 - 1))
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn contains(self, signal: Signal) -> bool {
+        !(self & Self::of(signal)).is_empty()
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Signal> {
+        let highest = (u64::BITS - self.0.leading_zeros()) as u8;
+        (1..=highest).map(Signal).filter(move |&signal| self.contains(signal))
+    }
+}
+
+impl BitOr for SignalSet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitAnd for SignalSet {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl Not for SignalSet {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(!self.0)
+    }
+}
+
+/// The kernel's `struct sigaction`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Action {
+    pub handler: u64,
+    pub flags: u32,
+    pub restorer: u64,
+    pub mask: SignalSet,
+}
+
+impl Action {
+    const IGNORE: u64 = libc::SIG_IGN as u64;
+
+    pub fn has(&self, flag: i32) -> bool {
+        self.flags & flag as u32 != 0
+    }
+
+    pub fn has_handler(&self) -> bool {
+        self.handler > Self::IGNORE
+    }
+
+    /// Whether this action for SIGCHLD leaves no zombies.
+    pub fn reaps_children(&self) -> bool {
+        self.handler == Self::IGNORE || self.has(libc::SA_NOCLDWAIT)
+    }
+}
+
+/// A process's action for each signal.
+#[derive(Clone)]
+pub struct Actions([Action; 64]);
+
+impl Actions {
+    /// What `signal` does, unless it runs a handler.
+    pub fn effect(&self, signal: Signal) -> Option<Effect> {
+        match self[signal].handler {
+            0 => Some(signal.default_effect()),
+            Action::IGNORE => Some(Effect::Ignore),
+            _ => None,
+        }
+    }
+
+    /// Forgets the handlers. Ignored signals stay ignored.
+    pub fn reset_handlers(&mut self) {
+        for action in self.0.iter_mut().filter(|action| action.has_handler()) {
+            *action = Action::default();
+        }
+    }
+}
+
+impl Default for Actions {
+    fn default() -> Self {
+        Self([Action::default(); 64])
+    }
+}
+
+impl Index<Signal> for Actions {
+    type Output = Action;
+
+    fn index(&self, signal: Signal) -> &Action {
+        &self.0[usize::from(signal.0) - 1]
+    }
+}
+
+impl IndexMut<Signal> for Actions {
+    fn index_mut(&mut self, signal: Signal) -> &mut Action {
+        &mut self.0[usize::from(signal.0) - 1]
+    }
+}
+
+/// A thread's stack for handlers, from `sigaltstack`. One of size 0 is disabled.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AlternateStack {
+    pub base: u64,
+    pub size: u64,
+}
+
+impl AlternateStack {
+    pub fn holds(&self, stack_pointer: u64) -> bool {
+        stack_pointer > self.base && stack_pointer - self.base <= self.size
+    }
+
+    /// The words of a `stack_t`, for a thread whose stack pointer is this.
+    pub fn describe(&self, stack_pointer: u64) -> [u64; 3] {
+        let flags = match self.size {
+            0 => libc::SS_DISABLE,
+            _ if self.holds(stack_pointer) => libc::SS_ONSTACK,
+            _ => 0,
+        };
+        [self.base, flags as u64, self.size]
+    }
+}
+
+/// One signal that was sent, and why.
+#[derive(Clone, Debug)]
+pub struct SignalInfo {
+    pub signal: Signal,
+    /// The `si_code`.
+    pub code: i32,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug)]
+pub enum Detail {
+    None,
+    Sender {
+        process: ProcessId,
+        value: u64,
+    },
+    Child {
+        child: ProcessId,
+        status: u8,
+    },
+    Timer {
+        id: i32,
+        overrun: u32,
+        value: u64,
+    },
+    /// The `cause` is for a crash report.
+    Fault {
+        address: u64,
+        is_write: bool,
+        cause: String,
+    },
+}
+
+impl SignalInfo {
+    pub fn new(signal: Signal, code: i32, detail: Detail) -> Self {
+        Self { signal, code, detail }
+    }
+
+    pub fn from_kernel(signal: Signal) -> Self {
+        Self::new(signal, libc::SI_KERNEL, Detail::None)
+    }
+
+    /// As a `siginfo_t`.
+    pub fn encode(&self, width: Width) -> Record {
+        let head = Record::new(width).u32(self.signal.0.into()).u32(0).u32(self.code as u32);
+        let head = head.aligned(width.bytes() as usize);
+        let whole = match self.detail {
+            Detail::None => head,
+            Detail::Sender { process, value } => head.u32(process.0).u32(getuid().as_raw()).word(value),
+            Detail::Child { child, status } => head.u32(child.0).u32(getuid().as_raw()).u32(status.into()),
+            Detail::Timer { id, overrun, value } => head.u32(id as u32).u32(overrun).word(value),
+            Detail::Fault { address, .. } => head.word(address),
+        };
+        whole.sized(INFO_SIZE)
+    }
+
+    /// As a `struct signalfd_siginfo`, which is the same in both widths.
+    pub fn encode_for_signalfd(&self) -> Record {
+        let (process, timer, overrun, status, value) = match self.detail {
+            Detail::Sender { process, value } => (process.0, 0, 0, 0, value),
+            Detail::Child { child, status } => (child.0, 0, 0, status.into(), 0),
+            Detail::Timer { id, overrun, value } => (0, id as u32, overrun, 0, value),
+            Detail::None | Detail::Fault { .. } => (0, 0, 0, 0, 0),
+        };
+        let head =
+            [self.signal.0.into(), 0, self.code as u32, process, getuid().as_raw(), 0, timer, 0, overrun, 0, status];
+        head.into_iter().fold(Record::new(Width::Bits64), Record::u32).u32(value as u32).u64(value).sized(INFO_SIZE)
+    }
+}
+
+/// Signals that have been sent and not yet taken.
+#[derive(Default)]
+pub struct Pending(Vec<SignalInfo>);
+
+impl Pending {
+    pub fn set(&self) -> SignalSet {
+        self.0.iter().fold(SignalSet::default(), |set, info| set | SignalSet::of(info.signal))
+    }
+
+    /// Only real-time signals queue up, and not those of a timer.
+    fn push(&mut self, info: SignalInfo) {
+        let queues = info.signal.name().is_none() && info.code != libc::SI_TIMER && self.0.len() < QUEUE_LIMIT;
+        if queues || !self.set().contains(info.signal) {
+            self.0.push(info);
+        }
+    }
+
+    /// The oldest of the lowest signal in `set`.
+    fn take(&mut self, set: SignalSet) -> Option<SignalInfo> {
+        let wanted = self.0.iter().enumerate().filter(|(_, info)| set.contains(info.signal));
+        let (index, _) = wanted.min_by_key(|(_, info)| info.signal)?;
+        Some(self.0.remove(index))
+    }
+}

@@ -1,11 +1,22 @@
 //! The CPU: user-mode i386 and x86-64-v2.
+//!
+//! [`lift`] describes each instruction once, in the small language of [`ir`]. [`interpret`] runs that description for
+//! cold code and for traces, and [`jit`] compiles it for hot code. The [`Engine`] chooses between them.
 
+mod blocks;
 mod cpu;
 mod engine;
+mod flags;
+mod interpret;
+mod ir;
+mod lift;
+mod mxcsr;
+mod softfloat;
 mod stop;
 mod trace;
+mod x87;
 
 pub use cpu::{Cpu, Gpr, Segment};
 pub use engine::Engine;
 pub use stop::{Fault, Ran, Stop};
-pub use trace::{Executed, disassemble};
+pub use trace::disassemble;

@@ -26,7 +26,9 @@ pub enum Stop {
     Int80,
     /// `rdtsc`, which waits for [`Cpu::finish_timestamp`](super::Cpu::finish_timestamp).
     ReadTimestamp,
-    /// `int3` or `int1`.
+    /// `pause`: the thread is waiting for another.
+    Pause,
+    /// `int3`, `int1`, or any instruction under the trap flag.
     Breakpoint,
     /// The instruction at `rip` cannot complete.
     Fault(Fault),

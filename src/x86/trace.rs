@@ -1,55 +1,16 @@
 //! Instructions as people and tracers see them.
 
-use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter};
+use std::borrow::Cow;
 
+use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, InstructionInfoFactory, IntelFormatter, OpAccess, Register};
+
+use super::Cpu;
+use super::ir::{Size, Slot, Vector};
 use crate::mem::Width;
 
-/// One completed instruction, with its effects.
-#[derive(Clone, Debug, Default)]
-pub struct Executed {
-    pub address: u64,
-    pub bytes: Vec<u8>,
-    /// The address of the instruction that follows in time.
-    pub next: u64,
-    pub branch: Option<Branch>,
-    pub reads: Vec<Register>,
-    /// Each with its whole new value.
-    pub writes: Vec<(Register, u128)>,
-    /// In the order in which they were made.
-    pub accesses: Vec<Access>,
-}
-
-/// How an instruction chooses its successor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Branch {
-    Jump,
-    IndirectJump,
-    Conditional,
-    Call,
-    IndirectCall,
-    Return,
-}
-
-/// A whole architectural register. The numbers are those of the instruction encoding (0 is `rax`, 4 is `rsp`).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Register {
-    General(u8),
-    Flags,
-    Xmm(u8),
-    /// Counted from the top of the x87 stack.
-    St(u8),
-    Mmx(u8),
-}
-
-/// A load or a store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Access {
-    pub address: u64,
-    pub len: u64,
-    pub is_store: bool,
-    /// The first 16 bytes.
-    pub value: u128,
-}
+const NAMES_64: [&str; 16] =
+    ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"];
+const NAMES_32: [&str; 8] = ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"];
 
 /// The first instruction of `bytes` in Intel syntax, and its length.
 pub fn disassemble(bytes: &[u8], address: u64, width: Width) -> (String, usize) {
@@ -58,7 +19,7 @@ pub fn disassemble(bytes: &[u8], address: u64, width: Width) -> (String, usize) 
 }
 
 pub(super) fn decode(bytes: &[u8], address: u64, width: Width) -> Instruction {
-    Decoder::with_ip(width.bytes() as u32 * 8, bytes, address, DecoderOptions::NONE).decode()
+    Decoder::with_ip(Size::of_pointer(width).bits(), bytes, address, DecoderOptions::NONE).decode()
 }
 
 pub(super) fn text(instruction: &Instruction) -> String {
@@ -73,4 +34,41 @@ pub(super) fn text(instruction: &Instruction) -> String {
     let mut text = String::new();
     formatter.format(instruction, &mut text);
     text
+}
+
+/// The whole registers that an instruction which has just run may have written, with their values.
+pub(super) fn written_registers(
+    factory: &mut InstructionInfoFactory,
+    instruction: &Instruction,
+    cpu: &Cpu,
+) -> Vec<(Cow<'static, str>, u128)> {
+    let mut written = Vec::new();
+    let writes = |access| !matches!(access, OpAccess::None | OpAccess::Read | OpAccess::CondRead | OpAccess::NoMemAccess);
+    let used = factory.info(instruction).used_registers().iter().filter(|used| writes(used.access()));
+    // x87 registers are named from the top of the stack, so after a push or pop only the new top is of interest.
+    let stack = instruction.fpu_stack_increment_info();
+    let registers = used.map(|used| used.register()).filter(|register| !(register.is_st() && stack.writes_top()));
+    for register in registers.chain(stack.writes_top().then_some(Register::ST0)) {
+        written.extend(describe(register, cpu).filter(|entry| !written.contains(entry)));
+    }
+    if instruction.rflags_modified() != 0 {
+        written.push(("flags".into(), cpu.rflags().into()));
+    }
+    written
+}
+
+fn describe(register: Register, cpu: &Cpu) -> Option<(Cow<'static, str>, u128)> {
+    let number = register.full_register().number() as u8;
+    Some(if register.is_gpr() {
+        let names = if cpu.width() == Width::Bits64 { &NAMES_64[..] } else { &NAMES_32 };
+        (Cow::Borrowed(*names.get(usize::from(number))?), cpu[Slot(number)].into())
+    } else if register.is_vector_register() {
+        (format!("xmm{number}").into(), cpu[Vector(number)])
+    } else if register.is_st() {
+        (format!("st{number}").into(), cpu.x87.bits(number))
+    } else if register.is_mm() {
+        (format!("mm{number}").into(), cpu.x87.mmx(number).into())
+    } else {
+        return None;
+    })
 }

@@ -1,0 +1,202 @@
+//! The small language in which every instruction is described once, for the interpreter and the JIT alike.
+//!
+//! An instruction is a few [`Op`]s on [`Slot`]s. Its operations that can fault come before any change that would
+//! matter if it ran again. So faults are precise, and compiled code can hand any instruction back to the interpreter.
+
+mod scalar;
+mod vector;
+
+pub use scalar::{Binary, Size, Slot, Test, Unary, Value};
+pub use vector::{Conversion, FloatOp, LaneOp, Numeric, Precision, Vector};
+
+use super::flags::{Condition, Record};
+use super::{Segment, Stop, x87};
+use crate::mem::{PAGE_SIZE, page_floor};
+
+/// One step of an instruction. An operation of some `size` reads that many low bits and zero-extends its result.
+/// Addresses wrap at the guest's width.
+#[derive(Clone, Copy, Debug)]
+#[rustfmt::skip]
+pub enum Op {
+    Constant { to: Slot, value: u64 },
+    Move { size: Size, to: Slot, from: Value },
+    /// Replaces `size` bits of `to`, starting at bit `shift`.
+    Insert { size: Size, shift: u8, to: Slot, from: Value },
+    /// `base + (index << shift)`.
+    Index { to: Slot, base: Slot, index: Slot, shift: u8 },
+    Unary { op: Unary, size: Size, to: Slot, a: Value },
+    Binary { op: Binary, size: Size, to: Slot, a: Value, b: Value },
+    /// 1 if the test holds, else 0.
+    Compare { test: Test, size: Size, to: Slot, a: Value, b: Value },
+    /// `a` if `condition` is not 0, else `b`.
+    Select { size: Size, to: Slot, condition: Slot, a: Value, b: Value },
+    /// Divides `high:low`, and leaves the remainder in `high` and the quotient in `low`.
+    Divide { signed: bool, size: Size, high: Slot, low: Slot, divisor: Value },
+    Load { size: Size, to: Slot, address: Value },
+    Store { size: Size, address: Value, from: Value },
+    /// Raises a protection fault if `condition` is not 0.
+    Forbid { condition: Slot, reason: &'static str },
+
+    SetFlags(Record<Value>),
+    /// 1 if the flags meet the condition, else 0.
+    Condition { to: Slot, condition: Condition },
+    /// The six arithmetic flags, at their places in `rflags`.
+    ReadFlags { to: Slot },
+
+    /// Zeroes the rest of `to`.
+    LoadVector { bytes: u8, aligned: bool, to: Vector, address: Value },
+    StoreVector { bytes: u8, aligned: bool, address: Value, from: Vector },
+    MoveVector { to: Vector, from: Vector },
+    /// Byte `i` of the result is byte `pattern[i]` of `a`'s 16 bytes followed by `b`'s.
+    Shuffle { to: Vector, a: Vector, b: Vector, pattern: [u8; 16] },
+    Lanes { op: LaneOp, lane: Size, to: Vector, a: Vector, b: Vector },
+    /// Shifts each lane. The count is not masked, so a large one shifts all bits out.
+    ShiftLanes { op: Binary, lane: Size, to: Vector, a: Vector, count: Value },
+    ExtractLane { lane: Size, index: u8, to: Slot, from: Vector },
+    InsertLane { lane: Size, index: u8, to: Vector, a: Vector, from: Value },
+    /// Gathers the top bit of each lane.
+    SignMask { lane: Size, to: Slot, from: Vector },
+    /// Unless it is `packed`, the upper lanes are `a`'s.
+    Float { op: FloatOp, precision: Precision, packed: bool, to: Vector, a: Vector, b: Vector },
+    /// Replaces the low lanes of `a` by converted lanes of `b`.
+    Convert { conversion: Conversion, to: Vector, a: Vector, b: Vector },
+    /// Orders the low lanes, as bits of `rflags`.
+    OrderFloats { precision: Precision, quiet: bool, to: Slot, a: Vector, b: Vector },
+
+    X87(x87::Op),
+    Special(Special),
+}
+
+/// Operations that are too rare or too intricate to spell out. Some pass a word in or out through [`Slot::PARCEL`].
+#[derive(Clone, Copy, Debug)]
+#[rustfmt::skip]
+pub enum Special {
+    Cpuid,
+    /// A comparing one updates the flags in the parcel.
+    Repeat(Repeat),
+    /// Adjusts `ax`, and the flags in the parcel.
+    Decimal(Decimal),
+    /// Rotates `value` and updates the flags in the parcel.
+    RotateThroughCarry { left: bool, size: Size, value: Slot, count: Value },
+    Crc32 { size: Size, to: Slot, data: Value },
+    /// SSE4.2's string comparison, which leaves flags in the parcel. `lengths` is the size of explicit lengths.
+    CompareText { control: u8, lengths: Option<Size>, yields_mask: bool, a: Vector, b: Vector },
+    MaskedStore { address: Value, from: Vector, mask: Vector },
+    Save { image: Image, address: Value },
+    Restore { image: Image, address: Value },
+    ReadSelector { to: Slot, segment: Segment },
+    WriteSelector { segment: Segment, from: Value },
+    /// The access rights of the descriptor that a selector names, as `lar` gives them, or 0.
+    AccessRights { to: Slot, selector: Value },
+}
+
+/// A string instruction with a `rep` prefix.
+#[derive(Clone, Copy, Debug)]
+pub struct Repeat {
+    pub op: StringOp,
+    pub size: Size,
+    /// The part of `rsi`, `rdi` and `rcx` that counts.
+    pub address_size: Size,
+    /// The base of the source's segment.
+    pub source_base: Slot,
+    pub while_equal: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StringOp {
+    Move,
+    Store,
+    Load,
+    Compare,
+    Scan,
+}
+
+impl StringOp {
+    /// Whether it reads at `rsi`.
+    pub fn has_source(self) -> bool {
+        matches!(self, Self::Move | Self::Load | Self::Compare)
+    }
+
+    /// Whether it reads or writes at `rdi`.
+    pub fn has_target(self) -> bool {
+        self != Self::Load
+    }
+}
+
+/// `daa`, `das`, `aaa` and `aas`.
+#[derive(Clone, Copy, Debug)]
+pub struct Decimal {
+    pub packed: bool,
+    pub subtract: bool,
+}
+
+/// A layout of floating-point state in memory. The `short` ones are those of 16-bit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[rustfmt::skip]
+pub enum Image {
+    Mxcsr,
+    Environment { short: bool },
+    X87 { short: bool },
+    Fxsave,
+}
+
+/// Where control goes after an instruction. Computed targets and conditions are in [`Slot::PARCEL`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Next,
+    /// To the next instruction, which may have to run in another mode: single-stepping, or with other MXCSR controls.
+    NextInNewMode,
+    /// The same, with a computed target.
+    IndirectInNewMode,
+    Jump(u64),
+    Branch(u64),
+    Call(u64),
+    IndirectJump,
+    IndirectCall,
+    Return,
+    Stop(Stop),
+}
+
+/// Instructions that follow each other in memory, of which only the last can branch.
+#[derive(Debug)]
+pub struct Block {
+    pub start: u64,
+    pub end: u64,
+    /// Never empty.
+    pub instructions: Vec<Boundary>,
+    pub ops: Vec<Op>,
+    pub exit: Exit,
+}
+
+/// Where an instruction starts within its block.
+#[derive(Clone, Copy, Debug)]
+pub struct Boundary {
+    pub byte: u16,
+    pub op: u16,
+}
+
+impl Block {
+    /// The address of instruction `index`; one past the last gives the block's end.
+    pub fn address_of(&self, index: usize) -> u64 {
+        self.instructions.get(index).map_or(self.end, |boundary| self.start + u64::from(boundary.byte))
+    }
+
+    /// The position of instruction `index`'s first operation; one past the last gives their number.
+    pub fn first_op_of(&self, index: usize) -> usize {
+        self.instructions.get(index).map_or(self.ops.len(), |boundary| boundary.op.into())
+    }
+
+    pub fn ops_of(&self, index: usize) -> &[Op] {
+        &self.ops[self.first_op_of(index)..self.first_op_of(index + 1)]
+    }
+
+    /// The one or two pages that the block was read from.
+    pub fn pages(&self) -> impl Iterator<Item = u64> + use<> {
+        (page_floor(self.start)..self.end).step_by(PAGE_SIZE as usize)
+    }
+
+    /// The instruction that an operation belongs to.
+    pub fn instruction_with(&self, op: usize) -> usize {
+        self.instructions.partition_point(|boundary| usize::from(boundary.op) <= op) - 1
+    }
+}

@@ -1,0 +1,111 @@
+//! Decodes guest code, and describes each instruction in the operations of [`ir`](super::ir).
+//!
+//! This is the one place that says what an instruction does. Each file covers a family, and answers
+//! [`Refusal::Unknown`] for the rest.
+
+mod bits;
+mod builder;
+mod control;
+mod float;
+mod integer;
+mod operands;
+mod strings;
+mod system;
+mod vector;
+mod x87;
+
+use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Instruction};
+
+use super::Fault;
+use super::ir::{Block, Boundary, Exit, Op, Size, Slot, Vector};
+use super::stop::Illegal;
+use crate::mem::{self, AddressSpace, Permissions, Width};
+
+const MAX_INSTRUCTION_BYTES: usize = 15;
+/// The most instructions in a block.
+pub const MAX_BLOCK: usize = 32;
+
+/// Why an instruction has no description.
+enum Refusal {
+    Unknown,
+    Protection(&'static str),
+}
+
+type Lifted = Result<Exit, Refusal>;
+
+/// Describes the block that starts at `start`. It ends before an instruction that cannot be fetched or run; if that is
+/// the first, the fault is returned.
+pub fn block(space: &AddressSpace, start: u64) -> Result<Block, Fault> {
+    let (code, end_of_code) = fetch(space, start)?;
+    let mut decoder = Decoder::with_ip(space.width().bytes() as u32 * 8, code, start, DecoderOptions::NONE);
+    let mut lifter = Lifter::new(space.width());
+    let (mut instructions, mut exit, mut end) = (Vec::with_capacity(8), Exit::Next, start);
+    while exit == Exit::Next && instructions.len() < MAX_BLOCK {
+        let boundary = Boundary { byte: decoder.position() as u16, op: lifter.ops.len() as u16 };
+        decoder.decode_out(&mut lifter.instruction);
+        match lifter.lift() {
+            Ok(lifted) => (exit, end) = (lifted, decoder.ip()),
+            Err(_) if !instructions.is_empty() => {
+                lifter.ops.truncate(boundary.op.into());
+                break;
+            }
+            Err(_) if decoder.last_error() == DecoderError::NoMoreBytes => return Err(end_of_code.into()),
+            Err(Refusal::Unknown) => return Err(Fault::Illegal(Box::new(Illegal::new(code, start, space.width())))),
+            Err(Refusal::Protection(reason)) => return Err(Fault::Protection(reason)),
+        }
+        instructions.push(boundary);
+    }
+    Ok(Block { start, end, instructions, ops: lifter.ops, exit })
+}
+
+/// The executable bytes at `start`, enough for a block if there are so many, and the fault of going beyond them.
+fn fetch(space: &AddressSpace, start: u64) -> Result<(&[u8], mem::Fault), mem::Fault> {
+    let needed = Permissions::CPU_EXECUTE;
+    let wanted = (MAX_BLOCK * MAX_INSTRUCTION_BYTES) as u64;
+    match space.bytes(start, wanted, needed) {
+        Ok(code) => Ok((code, mem::Fault { address: start + wanted, needed })),
+        Err(fault) if fault.address == start => Err(fault),
+        Err(fault) => Ok((space.bytes(start, fault.address - start, needed)?, fault)),
+    }
+}
+
+/// Collects the operations of one instruction after another.
+struct Lifter {
+    instruction: Instruction,
+    /// The size of addresses and of the stack pointer.
+    pointer: Size,
+    ops: Vec<Op>,
+    last_temporary: Slot,
+    last_vector_temporary: Vector,
+}
+
+impl Lifter {
+    fn new(width: Width) -> Self {
+        Self {
+            instruction: Instruction::default(),
+            pointer: Size::of_pointer(width),
+            ops: Vec::with_capacity(16),
+            last_temporary: Slot::PARCEL,
+            last_vector_temporary: Vector::PARCEL,
+        }
+    }
+
+    fn lift(&mut self) -> Lifted {
+        const FAMILIES: [fn(&mut Lifter) -> Lifted; 8] = [
+            Lifter::system,
+            Lifter::integer,
+            Lifter::control,
+            Lifter::bits,
+            Lifter::strings,
+            Lifter::vector,
+            Lifter::float,
+            Lifter::x87,
+        ];
+        (self.last_temporary, self.last_vector_temporary) = (Slot::PARCEL, Vector::PARCEL);
+        if self.instruction.encoding() != EncodingKind::Legacy {
+            return Err(Refusal::Unknown);
+        }
+        let mut answers = FAMILIES.iter().map(|family| family(self));
+        answers.find(|answer| !matches!(answer, Err(Refusal::Unknown))).unwrap_or(Err(Refusal::Unknown))
+    }
+}

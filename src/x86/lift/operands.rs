@@ -1,0 +1,219 @@
+//! Reading and writing an instruction's operands.
+
+use iced_x86::{Mnemonic, OpKind, Register};
+
+use super::Lifter;
+use crate::x86::ir::{Binary, Op, Size, Slot, Value, Vector};
+use crate::x86::{Segment, x87};
+
+/// Where an integer operand lives.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Register(Slot, Size),
+    /// `ah`, `ch`, `dh` or `bh`.
+    HighByte(Slot),
+    Memory(Value, Size),
+}
+
+impl Place {
+    pub(super) fn of(register: Register) -> Self {
+        match register {
+            Register::AH | Register::CH | Register::DH | Register::BH => Self::HighByte(slot_of(register)),
+            _ => Self::Register(slot_of(register), size_of(register)),
+        }
+    }
+
+    pub(super) fn size(self) -> Size {
+        match self {
+            Self::Register(_, size) | Self::Memory(_, size) => size,
+            Self::HighByte(_) => Size::Byte,
+        }
+    }
+}
+
+fn slot_of(register: Register) -> Slot {
+    if register.is_gpr() { Slot(register.full_register().number() as u8) } else { Slot::ZERO }
+}
+
+fn size_of(register: Register) -> Size {
+    Size::of_bytes(register.size())
+}
+
+pub(super) fn segment_of(register: Register) -> Segment {
+    Segment::ALL[register.number()]
+}
+
+impl Lifter {
+    pub(super) fn is_memory(&self, operand: u32) -> bool {
+        self.instruction.op_kind(operand) == OpKind::Memory
+    }
+
+    /// The register that an operand names, or `Register::None`.
+    pub(super) fn register(&self, operand: u32) -> Register {
+        self.instruction.op_register(operand)
+    }
+
+    pub(super) fn memory_bytes(&self) -> u8 {
+        self.instruction.memory_size().size() as u8
+    }
+
+    pub(super) fn size(&self, operand: u32) -> Size {
+        match self.instruction.op_kind(operand) {
+            OpKind::Register => size_of(self.register(operand)),
+            _ => Size::of_bytes(self.memory_bytes().into()),
+        }
+    }
+
+    /// The size in which the memory operand's offset is computed.
+    pub(super) fn address_size(&self) -> Size {
+        match (self.instruction.memory_base(), self.instruction.memory_index()) {
+            (Register::None, Register::None) => match self.instruction.memory_displ_size() {
+                0 | 1 => self.pointer,
+                bytes => Size::of_bytes(bytes as usize),
+            },
+            (Register::None, register) | (register, _) => size_of(register),
+        }
+    }
+
+    /// The memory operand's offset in its segment. Only the low [`address_size`](Self::address_size) bits count.
+    pub(super) fn offset(&mut self) -> Value {
+        let (base, index) = (slot_of(self.instruction.memory_base()), self.instruction.memory_index());
+        let displacement = self.instruction.memory_displacement64();
+        if index == Register::None {
+            return match base {
+                Slot::ZERO => self.constant(self.address_size(), displacement),
+                _ => base.plus(displacement as i32),
+            };
+        }
+        let shift = self.instruction.memory_index_scale().ilog2() as u8;
+        let index = if index == Register::AL { self.copy(Size::Byte, Slot::RAX) } else { slot_of(index) };
+        self.compute(|to| Op::Index { to, base, index, shift }).plus(displacement as i32)
+    }
+
+    /// The address of an offset in a segment.
+    pub(super) fn linear(&mut self, segment: Register, address_size: Size, mut offset: Value) -> Value {
+        if address_size < self.pointer {
+            offset = self.copy(address_size, offset).into();
+        }
+        match segment_of(segment).base() {
+            Slot::ZERO => offset,
+            base if offset.slot == Slot::ZERO => base.plus(offset.offset),
+            base => self.binary(Binary::Add, self.pointer, base, offset.slot).plus(offset.offset),
+        }
+    }
+
+    /// The memory operand's address. It may be a register plus a constant, so use it before that register changes.
+    pub(super) fn address(&mut self) -> Value {
+        let offset = self.offset();
+        self.linear(self.instruction.memory_segment(), self.address_size(), offset)
+    }
+
+    /// The address `bytes` further on.
+    pub(super) fn beyond(&mut self, address: Value, bytes: u8) -> Value {
+        match address.offset.checked_add(bytes.into()) {
+            Some(offset) => address.slot.plus(offset),
+            None => self.copy(self.pointer, address).plus(bytes.into()),
+        }
+    }
+
+    pub(super) fn place(&mut self, operand: u32) -> Place {
+        if self.is_memory(operand) { Place::Memory(self.address(), self.size(operand)) } else { Place::of(self.register(operand)) }
+    }
+
+    /// A register is not copied, so use the value before the register changes.
+    pub(super) fn read(&mut self, place: Place) -> Value {
+        match place {
+            Place::Register(slot, _) => slot.into(),
+            Place::HighByte(slot) => self.binary(Binary::ShiftRight, Size::Word, slot, 8).into(),
+            Place::Memory(address, size) => self.load(size, address).into(),
+        }
+    }
+
+    /// Reads a register, memory or an immediate.
+    pub(super) fn source(&mut self, operand: u32) -> Value {
+        match self.instruction.op_kind(operand) {
+            OpKind::Register | OpKind::Memory => {
+                let place = self.place(operand);
+                self.read(place)
+            }
+            OpKind::Immediate64 => self.constant(Size::Qword, self.instruction.immediate64()),
+            _ => (self.instruction.immediate(operand) as i32).into(),
+        }
+    }
+
+    pub(super) fn write(&mut self, place: Place, from: impl Into<Value>) {
+        let from = from.into();
+        self.emit(match place {
+            Place::Register(to, size) if size >= Size::Dword => Op::Move { size, to, from },
+            Place::Register(to, size) => Op::Insert { size, shift: 0, to, from },
+            Place::HighByte(to) => Op::Insert { size: Size::Byte, shift: 8, to, from },
+            Place::Memory(address, size) => Op::Store { size, address, from },
+        });
+    }
+
+    /// Writes the result of `op`, straight into the register where that replaces all of it. Returns where it is.
+    pub(super) fn write_result(&mut self, place: Place, op: impl FnOnce(Slot) -> Op) -> Slot {
+        if let Place::Register(to, Size::Dword | Size::Qword) = place {
+            self.emit(op(to));
+            return to;
+        }
+        let result = self.compute(op);
+        self.write(place, result);
+        result
+    }
+
+    /// Writes a register only if `condition` is not 0; otherwise even its upper half stays. Memory is always written,
+    /// with `current` if need be.
+    pub(super) fn write_if(&mut self, condition: Slot, place: Place, from: impl Into<Value>, current: Value) {
+        if let Place::Register(to, Size::Dword) = place {
+            let a = self.copy(Size::Dword, from).into();
+            return self.emit(Op::Select { size: self.pointer, to, condition, a, b: to.into() });
+        }
+        self.write_result(place, |to| Op::Select { size: place.size(), to, condition, a: from.into(), b: current });
+    }
+
+    /// Reads an XMM or MMX register, memory or a general register. What is narrower than a vector is padded with zeros.
+    pub(super) fn vector_source(&mut self, operand: u32) -> Vector {
+        let register = self.register(operand);
+        if self.is_memory(operand) {
+            let (bytes, aligned, address) = (self.memory_bytes(), self.needs_alignment(), self.address());
+            self.compute_vector(|to| Op::LoadVector { bytes, aligned, to, address })
+        } else if register.is_xmm() {
+            Vector(register.number() as u8)
+        } else if register.is_mm() {
+            self.compute_vector(|to| Op::X87(x87::Op::ReadMmx { to, index: register.number() as u8 }))
+        } else {
+            self.insert_lane(size_of(register), 0, Vector::ZERO, slot_of(register))
+        }
+    }
+
+    /// The first two operands. Memory is read first, because reading an MMX register changes the x87 state.
+    pub(super) fn vector_sources(&mut self) -> (Vector, Vector) {
+        let b = self.vector_source(1);
+        (self.vector_source(0), b)
+    }
+
+    /// Writes as much of `from` as the first operand holds.
+    pub(super) fn write_vector(&mut self, from: Vector) {
+        let register = self.register(0);
+        if self.is_memory(0) {
+            let (bytes, aligned, address) = (self.memory_bytes(), self.needs_alignment(), self.address());
+            self.emit(Op::StoreVector { bytes, aligned, address, from });
+        } else if register.is_xmm() {
+            self.emit(Op::MoveVector { to: Vector(register.number() as u8), from });
+        } else if register.is_mm() {
+            self.emit(Op::X87(x87::Op::WriteMmx { index: register.number() as u8, from }));
+        } else {
+            self.emit(Op::ExtractLane { lane: size_of(register), index: 0, to: slot_of(register), from });
+        }
+    }
+
+    fn needs_alignment(&self) -> bool {
+        use Mnemonic::*;
+        let tolerant = matches!(
+            self.instruction.mnemonic(),
+            Movups | Movupd | Movdqu | Lddqu | Pcmpestri | Pcmpestri64 | Pcmpestrm | Pcmpestrm64 | Pcmpistri | Pcmpistrm
+        );
+        self.memory_bytes() == 16 && !tolerant
+    }
+}

@@ -1,0 +1,356 @@
+//! Moves, shuffles and integer arithmetic of MMX and SSE. An MMX register is the low half of a vector.
+
+use iced_x86::{Mnemonic, OpKind};
+
+use super::operands::Place;
+use super::{Lifted, Lifter, Refusal};
+use crate::x86::flags::Flags;
+use crate::x86::ir::Size::{Byte, Dword, Qword, Word};
+use crate::x86::ir::{Binary, Exit, LaneOp, Op, Size, Slot, Special, Vector};
+
+/// The instructions that are one operation on the lanes of their two operands.
+fn lane_op(mnemonic: Mnemonic) -> Option<(LaneOp, Size)> {
+    use LaneOp::*;
+    use Mnemonic as M;
+    Some(match mnemonic {
+        M::Pand | M::Andps | M::Andpd => (And, Qword),
+        M::Pandn | M::Andnps | M::Andnpd => (AndNot, Qword),
+        M::Por | M::Orps | M::Orpd => (Or, Qword),
+        M::Pxor | M::Xorps | M::Xorpd => (Xor, Qword),
+        M::Paddb => (Add, Byte),
+        M::Paddw => (Add, Word),
+        M::Paddd => (Add, Dword),
+        M::Paddq => (Add, Qword),
+        M::Paddusb => (AddSaturating, Byte),
+        M::Paddusw => (AddSaturating, Word),
+        M::Paddsb => (AddSaturatingSigned, Byte),
+        M::Paddsw => (AddSaturatingSigned, Word),
+        M::Psubb => (Sub, Byte),
+        M::Psubw => (Sub, Word),
+        M::Psubd => (Sub, Dword),
+        M::Psubq => (Sub, Qword),
+        M::Psubusb => (SubSaturating, Byte),
+        M::Psubusw => (SubSaturating, Word),
+        M::Psubsb => (SubSaturatingSigned, Byte),
+        M::Psubsw => (SubSaturatingSigned, Word),
+        M::Pminub => (Min, Byte),
+        M::Pminuw => (Min, Word),
+        M::Pminud => (Min, Dword),
+        M::Pminsb => (MinSigned, Byte),
+        M::Pminsw => (MinSigned, Word),
+        M::Pminsd => (MinSigned, Dword),
+        M::Pmaxub => (Max, Byte),
+        M::Pmaxuw => (Max, Word),
+        M::Pmaxud => (Max, Dword),
+        M::Pmaxsb => (MaxSigned, Byte),
+        M::Pmaxsw => (MaxSigned, Word),
+        M::Pmaxsd => (MaxSigned, Dword),
+        M::Pavgb => (Average, Byte),
+        M::Pavgw => (Average, Word),
+        M::Pcmpeqb => (Equal, Byte),
+        M::Pcmpeqw => (Equal, Word),
+        M::Pcmpeqd => (Equal, Dword),
+        M::Pcmpeqq => (Equal, Qword),
+        M::Pcmpgtb => (GreaterSigned, Byte),
+        M::Pcmpgtw => (GreaterSigned, Word),
+        M::Pcmpgtd => (GreaterSigned, Dword),
+        M::Pcmpgtq => (GreaterSigned, Qword),
+        M::Pabsb => (Absolute, Byte),
+        M::Pabsw => (Absolute, Word),
+        M::Pabsd => (Absolute, Dword),
+        M::Psignb => (ApplySign, Byte),
+        M::Psignw => (ApplySign, Word),
+        M::Psignd => (ApplySign, Dword),
+        M::Pmullw => (Mul, Word),
+        M::Pmulld => (Mul, Dword),
+        M::Pmulhuw => (MulHigh, Word),
+        M::Pmulhw => (MulHighSigned, Word),
+        M::Pmulhrsw => (MulRounded, Word),
+        M::Pmuludq => (MulWide, Qword),
+        M::Pmuldq => (MulWideSigned, Qword),
+        M::Pmaddwd => (MulAddHalves, Dword),
+        M::Pmaddubsw => (MulAddMixedHalves, Word),
+        M::Psadbw => (SumOfDistances, Qword),
+        M::Phminposuw => (MinPosition, Word),
+        _ => return None,
+    })
+}
+
+impl Lifter {
+    pub(super) fn vector(&mut self) -> Lifted {
+        use Mnemonic::*;
+        match self.instruction.mnemonic() {
+            Pextrb => self.extract(Byte),
+            Pextrw => self.extract(Word),
+            Pextrd | Extractps => self.extract(Dword),
+            Pextrq => self.extract(Qword),
+            Pmovmskb => self.sign_mask(Byte),
+            Movmskps => self.sign_mask(Dword),
+            Movmskpd => self.sign_mask(Qword),
+            Ptest => self.test_vectors(),
+            Pcmpistri | Pcmpistrm => self.compare_text(None),
+            Pcmpestri | Pcmpestrm => self.compare_text(Some(Dword)),
+            Pcmpestri64 | Pcmpestrm64 => self.compare_text(Some(Qword)),
+            Maskmovq | Maskmovdqu => {
+                let (from, mask) = (self.vector_source(1), self.vector_source(2));
+                let address = self.linear(self.instruction.memory_segment(), self.string_address_size(), Slot::RDI.into());
+                self.special(Special::MaskedStore { address, from, mask });
+            }
+            _ => {
+                let result = self.moved().or_else(|| self.shuffled()).or_else(|| self.computed());
+                self.write_vector(result.ok_or(Refusal::Unknown)?);
+            }
+        }
+        Ok(Exit::Next)
+    }
+
+    fn moved(&mut self) -> Option<Vector> {
+        use Mnemonic::*;
+        let between_xmm = self.register(0).is_xmm() && self.register(1).is_xmm();
+        Some(match self.instruction.mnemonic() {
+            Movss if between_xmm => self.blend_operands(Dword, 1),
+            Movsd if between_xmm => self.blend_operands(Qword, 1),
+            Movq if between_xmm => {
+                let source = self.vector_source(1);
+                self.blend(Qword, Vector::ZERO, source, 1)
+            }
+            Movlps | Movlpd if self.is_memory(1) => self.blend_operands(Qword, 1),
+            Movhps | Movhpd if self.is_memory(0) => self.shuffle_source(Qword, |_| 1),
+            Movhps | Movhpd | Movlhps => self.shuffle_operands(Qword, |index| 2 * index),
+            Movhlps => self.shuffle_operands(Qword, |index| 3 - 2 * index),
+            Movaps | Movapd | Movups | Movupd | Movdqa | Movdqu | Lddqu | Movntps | Movntpd | Movntdq | Movntdqa
+            | Movntq | Movd | Movq | Movss | Movsd | Movlps | Movlpd | Movq2dq | Movdq2q => self.vector_source(1),
+            Pinsrb => self.insert(Byte),
+            Pinsrw => self.insert(Word),
+            Pinsrd => self.insert(Dword),
+            Pinsrq => self.insert(Qword),
+            Insertps => self.insert_single(),
+            _ => return None,
+        })
+    }
+
+    fn shuffled(&mut self) -> Option<Vector> {
+        use Mnemonic::*;
+        let control = self.instruction.immediate8();
+        let field = move |index: u8| control >> (2 * (index % 4)) & 3;
+        Some(match self.instruction.mnemonic() {
+            Punpcklbw => self.interleave(Byte, false),
+            Punpcklwd => self.interleave(Word, false),
+            Punpckldq | Unpcklps => self.interleave(Dword, false),
+            Punpcklqdq | Unpcklpd => self.interleave(Qword, false),
+            Punpckhbw => self.interleave(Byte, true),
+            Punpckhwd => self.interleave(Word, true),
+            Punpckhdq | Unpckhps => self.interleave(Dword, true),
+            Punpckhqdq | Unpckhpd => self.interleave(Qword, true),
+            Pshufd => self.shuffle_source(Dword, field),
+            Pshufw | Pshuflw => self.shuffle_source(Word, |index| if index < 4 { field(index) } else { index }),
+            Pshufhw => self.shuffle_source(Word, |index| if index < 4 { index } else { 4 + field(index) }),
+            Shufps => self.shuffle_operands(Dword, |index| index / 2 * 4 + field(index)),
+            Shufpd => self.shuffle_operands(Qword, |index| 2 * index + (control >> index & 1)),
+            Movddup => self.shuffle_source(Qword, |_| 0),
+            Movsldup => self.shuffle_source(Dword, |index| index & !1),
+            Movshdup => self.shuffle_source(Dword, |index| index | 1),
+            Pblendw => self.blend_operands(Word, control),
+            Blendps => self.blend_operands(Dword, control),
+            Blendpd => self.blend_operands(Qword, control),
+            Pblendvb => self.blend_by_signs(Byte),
+            Blendvps => self.blend_by_signs(Dword),
+            Blendvpd => self.blend_by_signs(Qword),
+            Pslldq => {
+                let a = self.vector_source(0);
+                self.window(Vector::ZERO, a, 16 - control.min(16))
+            }
+            Psrldq => {
+                let a = self.vector_source(0);
+                self.window(a, Vector::ZERO, control.min(16))
+            }
+            Palignr => self.align(control),
+            Pshufb => self.permute(),
+            Pmovzxbw | Pmovsxbw => self.widen(Byte, Word),
+            Pmovzxbd | Pmovsxbd => self.widen(Byte, Dword),
+            Pmovzxbq | Pmovsxbq => self.widen(Byte, Qword),
+            Pmovzxwd | Pmovsxwd => self.widen(Word, Dword),
+            Pmovzxwq | Pmovsxwq => self.widen(Word, Qword),
+            Pmovzxdq | Pmovsxdq => self.widen(Dword, Qword),
+            _ => return None,
+        })
+    }
+
+    fn computed(&mut self) -> Option<Vector> {
+        use Mnemonic::*;
+        Some(match self.instruction.mnemonic() {
+            Psllw => self.shift_lanes(Binary::ShiftLeft, Word),
+            Pslld => self.shift_lanes(Binary::ShiftLeft, Dword),
+            Psllq => self.shift_lanes(Binary::ShiftLeft, Qword),
+            Psrlw => self.shift_lanes(Binary::ShiftRight, Word),
+            Psrld => self.shift_lanes(Binary::ShiftRight, Dword),
+            Psrlq => self.shift_lanes(Binary::ShiftRight, Qword),
+            Psraw => self.shift_lanes(Binary::ShiftRightSigned, Word),
+            Psrad => self.shift_lanes(Binary::ShiftRightSigned, Dword),
+            Packuswb => self.pack(LaneOp::Pack, Word),
+            Packusdw => self.pack(LaneOp::Pack, Dword),
+            Packsswb => self.pack(LaneOp::PackSigned, Word),
+            Packssdw => self.pack(LaneOp::PackSigned, Dword),
+            Phaddw => self.horizontal(LaneOp::Add, Word),
+            Phaddd => self.horizontal(LaneOp::Add, Dword),
+            Phaddsw => self.horizontal(LaneOp::AddSaturatingSigned, Word),
+            Phsubw => self.horizontal(LaneOp::Sub, Word),
+            Phsubd => self.horizontal(LaneOp::Sub, Dword),
+            Phsubsw => self.horizontal(LaneOp::SubSaturatingSigned, Word),
+            Mpsadbw => {
+                let (a, b) = self.vector_sources();
+                self.lanes(LaneOp::SlidingDistances(self.instruction.immediate8()), Word, a, b)
+            }
+            mnemonic => {
+                let ((op, lane), (a, b)) = (lane_op(mnemonic)?, self.vector_sources());
+                if op == LaneOp::Xor && a == b { Vector::ZERO } else { self.lanes(op, lane, a, b) }
+            }
+        })
+    }
+
+    fn is_mmx(&self) -> bool {
+        self.register(0).is_mm() || self.register(1).is_mm()
+    }
+
+    /// The number of lanes in the instruction's registers.
+    fn lane_count(&self, lane: Size) -> u8 {
+        (if self.is_mmx() { 8 } else { 16 }) / lane.bytes()
+    }
+
+    /// Two vectors whose lanes are those of the first operand, followed without a gap by those of the second.
+    fn joined_operands(&mut self) -> (Vector, Vector) {
+        let (a, b) = self.vector_sources();
+        if self.is_mmx() { (self.shuffle(Qword, a, b, |index| 2 * index), Vector::ZERO) } else { (a, b) }
+    }
+
+    fn shuffle_operands(&mut self, lane: Size, pick: impl Fn(u8) -> u8) -> Vector {
+        let (a, b) = self.vector_sources();
+        self.shuffle(lane, a, b, pick)
+    }
+
+    fn shuffle_source(&mut self, lane: Size, pick: impl Fn(u8) -> u8) -> Vector {
+        let source = self.vector_source(1);
+        self.shuffle(lane, source, source, pick)
+    }
+
+    fn blend_operands(&mut self, lane: Size, mask: u8) -> Vector {
+        let (a, b) = self.vector_sources();
+        self.blend(lane, a, b, mask)
+    }
+
+    fn blend_by_signs(&mut self, lane: Size) -> Vector {
+        let (a, b) = self.vector_sources();
+        let mask = self.lanes(LaneOp::GreaterSigned, lane, Vector::ZERO, Vector::XMM0);
+        let (kept, taken) = (self.lanes(LaneOp::AndNot, lane, mask, a), self.lanes(LaneOp::And, lane, mask, b));
+        self.lanes(LaneOp::Or, lane, kept, taken)
+    }
+
+    fn interleave(&mut self, lane: Size, high: bool) -> Vector {
+        let first = if high { self.lane_count(lane) / 2 } else { 0 };
+        self.shuffle_operands(lane, |index| first + index / 2 + index % 2 * (16 / lane.bytes()))
+    }
+
+    /// Sixteen bytes of `low` followed by `high`, from byte `start` on.
+    fn window(&mut self, low: Vector, high: Vector, start: u8) -> Vector {
+        self.shuffle(Byte, low, high, |index| start + index)
+    }
+
+    fn align(&mut self, start: u8) -> Vector {
+        let (high, low) = self.vector_sources();
+        if self.is_mmx() {
+            let both = self.shuffle(Qword, low, high, |index| 2 * index);
+            self.window(both, Vector::ZERO, start.min(16))
+        } else if start <= 16 {
+            self.window(low, high, start)
+        } else {
+            self.window(high, Vector::ZERO, start.min(32) - 16)
+        }
+    }
+
+    fn permute(&mut self) -> Vector {
+        let (mut table, indices) = self.vector_sources();
+        if self.is_mmx() {
+            table = self.shuffle(Qword, table, table, |_| 0);
+        }
+        self.lanes(LaneOp::Permute, Byte, table, indices)
+    }
+
+    fn widen(&mut self, narrow: Size, wide: Size) -> Vector {
+        use Mnemonic::*;
+        let signed = matches!(self.instruction.mnemonic(), Pmovsxbw | Pmovsxbd | Pmovsxbq | Pmovsxwd | Pmovsxwq | Pmovsxdq);
+        let (source, ratio) = (self.vector_source(1), wide.bytes() / narrow.bytes());
+        let upper = if signed { self.lanes(LaneOp::GreaterSigned, narrow, Vector::ZERO, source) } else { Vector::ZERO };
+        self.shuffle(narrow, source, upper, |index| index / ratio + u8::from(index % ratio != 0) * (16 / narrow.bytes()))
+    }
+
+    fn shift_lanes(&mut self, op: Binary, lane: Size) -> Vector {
+        let count = match self.instruction.op1_kind() {
+            OpKind::Immediate8 => self.source(1),
+            _ => {
+                let counts = self.vector_source(1);
+                self.extract_lane(Qword, 0, counts).into()
+            }
+        };
+        let a = self.vector_source(0);
+        self.compute_vector(|to| Op::ShiftLanes { op, lane, to, a, count })
+    }
+
+    fn pack(&mut self, op: LaneOp, lane: Size) -> Vector {
+        let (a, b) = self.joined_operands();
+        self.lanes(op, lane, a, b)
+    }
+
+    /// The even and the odd lanes of both operands.
+    pub(super) fn neighbours(&mut self, lane: Size) -> (Vector, Vector) {
+        let (a, b) = self.joined_operands();
+        (self.shuffle(lane, a, b, |index| 2 * index), self.shuffle(lane, a, b, |index| 2 * index + 1))
+    }
+
+    fn horizontal(&mut self, op: LaneOp, lane: Size) -> Vector {
+        let (even, odd) = self.neighbours(lane);
+        self.lanes(op, lane, even, odd)
+    }
+
+    fn insert(&mut self, lane: Size) -> Vector {
+        let (value, a) = (self.source(1), self.vector_source(0));
+        self.insert_lane(lane, self.instruction.immediate8() % self.lane_count(lane), a, value)
+    }
+
+    fn insert_single(&mut self) -> Vector {
+        let control = self.instruction.immediate8();
+        let (from, to) = (if self.is_memory(1) { 0 } else { control >> 6 }, control >> 4 & 3);
+        let inserted = self.shuffle_operands(Dword, |index| if index == to { 4 + from } else { index });
+        self.blend(Dword, inserted, Vector::ZERO, control)
+    }
+
+    fn extract(&mut self, lane: Size) {
+        let (place, from) = (self.place(0), self.vector_source(1));
+        let index = self.instruction.immediate8() % self.lane_count(lane);
+        self.write_result(place, |to| Op::ExtractLane { lane, index, to, from });
+    }
+
+    fn sign_mask(&mut self, lane: Size) {
+        let from = self.vector_source(1);
+        self.write_result(Place::of(self.register(0)), |to| Op::SignMask { lane, to, from });
+    }
+
+    fn test_vectors(&mut self) {
+        let (a, b) = self.vector_sources();
+        let [zero, carry] = [(LaneOp::And, Flags::ZERO), (LaneOp::AndNot, Flags::CARRY)].map(|(op, flag)| {
+            let bits = self.lanes(op, Qword, a, b);
+            let (low, high) = (self.extract_lane(Qword, 0, bits), self.extract_lane(Qword, 1, bits));
+            let any = self.binary(Binary::Or, Qword, low, high);
+            self.select(Dword, any, 0, flag.bits() as i32)
+        });
+        let flags = self.binary(Binary::Or, Dword, zero, carry);
+        self.write_flags(flags);
+    }
+
+    fn compare_text(&mut self, lengths: Option<Size>) {
+        use Mnemonic::*;
+        let yields_mask = matches!(self.instruction.mnemonic(), Pcmpistrm | Pcmpestrm | Pcmpestrm64);
+        let (a, b) = self.vector_sources();
+        self.special(Special::CompareText { control: self.instruction.immediate8(), lengths, yields_mask, a, b });
+        self.write_flags(Slot::PARCEL);
+    }
+}

@@ -1,0 +1,165 @@
+//! The x87 unit: a stack of eight 80-bit registers, which MMX borrows.
+
+mod execute;
+mod image;
+mod op;
+
+pub use op::{Arithmetic, Constant, Function, MemoryFormat, Op, Operand};
+
+use super::Fault;
+use super::softfloat::{Context, Exceptions, Format, Number, Rounding};
+
+// Bits of the status word, above the exceptions.
+const STACK_FAULT: u16 = 1 << 6;
+const ERROR_PENDING: u16 = 1 << 7 | 1 << 15;
+const C0: u16 = 1 << 8;
+const C1: u16 = 1 << 9;
+const C2: u16 = 1 << 10;
+const C3: u16 = 1 << 14;
+const TOP_SHIFT: u16 = 11;
+
+const SIGN_BIT: u128 = 1 << 79;
+
+#[derive(Clone)]
+pub struct X87 {
+    /// By physical number, which is also the MMX register's.
+    registers: [u128; 8],
+    /// One bit for each physical register that is not empty.
+    occupied: u8,
+    top: u8,
+    control: u16,
+    /// Without the fields that follow from the others.
+    status: u16,
+}
+
+impl Default for X87 {
+    fn default() -> Self {
+        Self { registers: [0; 8], occupied: 0, top: 0, control: 0x37f, status: 0 }
+    }
+}
+
+impl X87 {
+    /// The bits of `st(index)`, empty or not.
+    #[inline]
+    pub fn bits(&self, index: u8) -> u128 {
+        self.registers[self.physical(index)]
+    }
+
+    pub fn mmx(&self, index: u8) -> u64 {
+        self.registers[usize::from(index % 8)] as u64
+    }
+
+    #[inline]
+    fn physical(&self, index: u8) -> usize {
+        usize::from(self.top.wrapping_add(index) % 8)
+    }
+
+    #[inline]
+    fn is_empty(&self, index: u8) -> bool {
+        self.occupied >> self.physical(index) & 1 == 0
+    }
+
+    #[inline]
+    fn set(&mut self, index: u8, bits: u128) {
+        self.registers[self.physical(index)] = bits;
+        self.occupied |= 1 << self.physical(index);
+    }
+
+    #[inline]
+    fn free(&mut self, index: u8) {
+        self.occupied &= !(1 << self.physical(index));
+    }
+
+    #[inline]
+    fn rotate(&mut self, by: u8) {
+        self.top = self.physical(by) as u8;
+    }
+
+    #[inline]
+    fn pop(&mut self) {
+        self.free(0);
+        self.rotate(1);
+    }
+
+    /// As `fninit` does it, which leaves the registers' bits alone.
+    fn initialise(&mut self) {
+        *self = Self { registers: self.registers, ..Self::default() };
+    }
+
+    fn status_word(&self) -> u16 {
+        let pending = if self.pending().is_empty() { 0 } else { ERROR_PENDING };
+        self.status | pending | u16::from(self.top) << TOP_SHIFT
+    }
+
+    fn set_status_word(&mut self, word: u16) {
+        self.top = (word >> TOP_SHIFT) as u8 % 8;
+        self.status = word & !(7 << TOP_SHIFT | ERROR_PENDING);
+    }
+
+    fn set_control_word(&mut self, word: u16) {
+        self.control = word & 0x1f3f | 0x40;
+    }
+
+    #[inline]
+    fn set_codes(&mut self, changed: u16, set: u16) {
+        self.status = self.status & !changed | set;
+    }
+
+    #[inline]
+    fn pending(&self) -> Exceptions {
+        Exceptions::from_bits_truncate((self.status & !self.control) as u8)
+    }
+
+    /// An unmasked exception is a fault of the next instruction that waits for the unit.
+    #[inline]
+    fn wait(&self) -> Result<(), Fault> {
+        if self.pending().is_empty() { Ok(()) } else { Err(Fault::FloatingPoint(self.pending().bits())) }
+    }
+
+    #[inline]
+    fn context(&self) -> Context {
+        Context {
+            rounding: Rounding::from_bits(u32::from(self.control >> 10)),
+            keeps_larger_nan: true,
+            unmasked: Exceptions::from_bits_truncate(!self.control as u8),
+            ..Context::default()
+        }
+    }
+
+    /// What precision control makes of the results of basic arithmetic.
+    #[inline]
+    fn result_format(&self) -> Format {
+        Format { precision: [24, 64, 53, 64][usize::from(self.control >> 8 & 3)], ..Format::EXTENDED }
+    }
+
+    /// The bits of `st(index)` as an operand. Reading an empty register is invalid, and gives a NaN.
+    #[inline]
+    fn read_bits(&mut self, context: &mut Context, index: u8) -> u128 {
+        if self.is_empty(index) { self.stack_fault(context) } else { self.bits(index) }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, context: &mut Context, index: u8) -> Number {
+        if self.is_empty(index) {
+            self.stack_fault(context);
+            return Number::UNSUPPORTED;
+        }
+        Number::from_extended(self.bits(index))
+    }
+
+    #[cold]
+    fn stack_fault(&mut self, context: &mut Context) -> u128 {
+        self.status |= STACK_FAULT;
+        context.invalid().to_extended()
+    }
+
+    /// Notes what happened in an operation. Tells whether its result may be written.
+    #[inline]
+    fn conclude(&mut self, context: &Context) -> bool {
+        let refused = (context.raised & context.unmasked).intersects(Exceptions::OF_OPERANDS);
+        let raised = if refused { context.raised & Exceptions::OF_OPERANDS } else { context.raised };
+        let c1 = context.rounded_up && raised.intersects(Exceptions::INEXACT | Exceptions::INVALID);
+        self.set_codes(C1, u16::from(raised.bits()) | if c1 { C1 } else { 0 });
+        !refused
+    }
+}

@@ -1,0 +1,91 @@
+//! The operations of the x87 unit.
+
+use crate::x86::ir::{Size, Vector};
+
+/// Data from and to memory is in the vector parcel; words and flags are in the scalar one.
+#[derive(Clone, Copy, Debug)]
+#[rustfmt::skip]
+pub enum Op {
+    Push(Operand),
+    PushConstant(Constant),
+    /// `st(to) = st(to) op other`, or with the operands `reversed`.
+    Arithmetic { op: Arithmetic, reversed: bool, to: u8, other: Operand, pop: bool },
+    Function(Function),
+    /// Compares `st(0)`, into the condition codes or into the parcel.
+    Compare { other: Operand, quiet: bool, to_flags: bool, pops: u8 },
+    /// Sets the condition codes to the class of `st(0)`.
+    Examine,
+    Copy { to: u8, pop: bool },
+    /// Into `st(0)`, if the parcel is not 0.
+    CopyIf { from: u8 },
+    Exchange(u8),
+    /// Prepares `st(0)` for a store.
+    Convert { format: MemoryFormat, truncate: bool },
+    Pop,
+    Free(u8),
+    /// Makes `st(n)` the top.
+    Rotate(u8),
+    Wait,
+    Initialise,
+    ClearExceptions,
+    ReadStatus,
+    ReadControl,
+    WriteControl,
+    ReadMmx { to: Vector, index: u8 },
+    WriteMmx { index: u8, from: Vector },
+    LeaveMmx,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Operand {
+    Stack(u8),
+    Memory(MemoryFormat),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryFormat {
+    Single,
+    Double,
+    Extended,
+    Integer(Size),
+    /// Eighteen packed digits and a sign.
+    Decimal,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Constant {
+    Zero,
+    One,
+    /// By its number in [`Context::constant`](crate::x86::softfloat::Context::constant).
+    Irrational(u8),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Arithmetic {
+    Add,
+    Sub,
+    Mul,
+    Div,
+}
+
+/// An operation whose operands are the top one or two registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    Negate,
+    Absolute,
+    Sqrt,
+    RoundToIntegral,
+    Scale,
+    Extract,
+    /// Of a quotient rounded toward zero.
+    Remainder,
+    RemainderNearest,
+    Exp2MinusOne,
+    ScaledLog2,
+    ScaledLog2OfOnePlus,
+    Atan2,
+    Sin,
+    Cos,
+    SinCos,
+    Tan,
+}

@@ -1,1 +1,189 @@
-//! The host side of the CUDA driver and runtime.
+//! The host's side of CUDA: one table of calls, and the streams, memory and modules behind it.
+//!
+//! A call is found in `protocol`'s table and served by a handler in `calls`, which works on a `Session`. What must
+//! happen in stream order becomes a command in the `Queue`. `execute` runs those commands as simulated time passes,
+//! and wakes the threads that wait for them.
+
+mod calls;
+mod command;
+mod dispatch;
+mod error;
+mod execute;
+mod handles;
+mod memory;
+mod process;
+mod protocol;
+mod queue;
+mod session;
+#[cfg(test)]
+mod tests;
+mod transfer;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use self::dispatch::Waiter;
+use self::execute::Engines;
+use self::process::Process;
+use self::queue::Queue;
+use crate::clock::SimTime;
+use crate::config::Config;
+use crate::gpu::Gpu;
+use crate::gpu::kepler::timing::memory::{CopyKind, Transfers};
+use crate::mem::{SpaceId, Spaces, Width};
+use crate::observe::Observers;
+
+/// The guest thread that makes a call. A process is known by its address space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Caller {
+    pub space: SpaceId,
+    pub thread: u32,
+}
+
+/// How a call reached the simulator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Door {
+    /// `ioctl` on `/dev/kepler`. The number differs for each `open`.
+    Descriptor(u64),
+    /// `int $0x80` with eax = 328.
+    SystemCall,
+}
+
+/// A call as the guest made it.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    pub caller: Caller,
+    pub door: Door,
+    pub code: u32,
+    /// The guest address of the arguments.
+    pub words: u64,
+    /// The caller's working directory, for relative paths.
+    pub directory: &'a Path,
+}
+
+/// The parts of the machine that CUDA borrows.
+pub struct Env<'a> {
+    pub spaces: &'a mut Spaces,
+    pub gpu: &'a mut Gpu,
+    pub observers: &'a mut Observers,
+    pub now: SimTime,
+}
+
+/// The answer to a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reply {
+    /// The raw result of the system call.
+    Done(i64),
+    /// The thread waits until `advance` wakes it. Calls that cost the host time wait too.
+    Blocked,
+}
+
+/// How far `advance` came.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub reached: SimTime,
+    /// Blocked threads whose calls are over, with the results.
+    pub woken: Vec<(u32, i64)>,
+}
+
+/// Turns PTX into machine code, as the driver's just-in-time compiler does.
+pub trait PtxCompiler {
+    /// An sm_35 cubin, or the compiler's complaint.
+    fn compile(&self, ptx: &[u8], width: Width) -> Result<Vec<u8>, String>;
+}
+
+/// The driver: every process's CUDA state, and the queue in front of the GPU.
+pub struct Cuda {
+    shared: Shared,
+    processes: BTreeMap<SpaceId, Process>,
+    engines: Engines,
+    /// The calls that have not returned, by thread.
+    waiters: BTreeMap<u32, Waiter>,
+    woken: Vec<(u32, i64)>,
+    /// How far the queue has run.
+    now: SimTime,
+}
+
+/// What all processes have in common.
+struct Shared {
+    config: Config,
+    transfers: Transfers,
+    compiler: Box<dyn PtxCompiler>,
+    queue: Queue,
+    /// The bytes of the card's memory that nobody holds.
+    free_bytes: u64,
+    streams_made: u64,
+    warned: BTreeSet<String>,
+}
+
+impl Shared {
+    /// A program that makes a mistake in a loop is told once.
+    fn warn_once(&mut self, observers: &mut Observers, message: String) {
+        const MAX_WARNINGS: usize = 1000;
+        if self.warned.len() < MAX_WARNINGS && self.warned.insert(message.clone()) {
+            observers.warn(message);
+        }
+    }
+}
+
+impl Cuda {
+    pub fn new(config: &Config, compiler: Box<dyn PtxCompiler>) -> Self {
+        let shared = Shared {
+            config: config.clone(),
+            transfers: Transfers::new(config),
+            compiler,
+            queue: Queue::default(),
+            free_bytes: config.gpu.memory - config.gpu.memory % memory::CHUNK,
+            streams_made: 0,
+            warned: BTreeSet::new(),
+        };
+        let (processes, waiters) = Default::default();
+        Self { shared, processes, engines: Engines::default(), waiters, woken: Vec::new(), now: SimTime::ZERO }
+    }
+
+    /// Whether nothing will happen until the next call.
+    pub fn is_idle(&self) -> bool {
+        self.shared.queue.next_due().is_none() && self.engines.kernels.is_empty() && self.woken.is_empty()
+    }
+
+    /// Hears that the CPU was refused an address on the card. Managed memory then moves to the host, so that the
+    /// access can be tried again. Returns how long that took.
+    pub fn host_touched(&mut self, space: SpaceId, address: u64, env: &mut Env) -> SimTime {
+        let Some(process) = self.processes.get_mut(&space) else { return SimTime::ZERO };
+        let Some(migration) = process.memory.move_to_host(&mut env.spaces[space], address) else {
+            return SimTime::ZERO;
+        };
+        if migration.shared_with_all_streams && process.kernels_in_flight > 0 {
+            let message = "the host touched managed memory while a kernel was in flight, which is a crash on a real \
+                           Kepler; synchronize first";
+            self.shared.warn_once(env.observers, message.into());
+        }
+        match migration.bytes {
+            0 => SimTime::ZERO,
+            bytes => self.shared.transfers.migration_time(CopyKind::ToHost, bytes),
+        }
+    }
+
+    /// Notes that `child` is a copy of `parent`.
+    pub fn process_forked(&mut self, parent: SpaceId, child: SpaceId) {
+        if let Some(process) = self.processes.get(&parent).map(Process::fork) {
+            self.processes.insert(child, process);
+        }
+    }
+
+    /// Drops all that belongs to a process that ended or replaced its program. Its space may be gone already.
+    pub fn process_ended(&mut self, space: SpaceId, env: &mut Env) {
+        let Some(process) = self.processes.remove(&space) else { return };
+        if !process.output.is_empty() {
+            env.observers.warn(
+                "a kernel's output was lost, as on hardware, because the program ended without a call that flushes \
+                 it, such as cudaDeviceSynchronize",
+            );
+        }
+        self.shared.free_bytes += process.memory.abandon(space, env.observers);
+        self.shared.queue.forget(space);
+        self.engines.kernels.retain(|_, ticket| self.shared.queue.is_pending(*ticket));
+        self.waiters.retain(|_, waiter| waiter.caller.space != space);
+        env.gpu.abort(space);
+    }
+}

@@ -1,0 +1,160 @@
+//! Allocating and freeing every kind of memory.
+
+use super::prelude::*;
+use super::{capture, context};
+use crate::abi::cuda::memory::{ALIGNMENT, ATTACH_GLOBAL, Allocation, Kind, Memory, Surroundings};
+use crate::mem::Width;
+use crate::observe::Origin;
+
+const ATTACH_HOST: u32 = 2;
+/// Portable, mapped and write-combined. With one device and one address space, they change nothing.
+const PINNED_FLAGS: u32 = 7;
+/// Portable and mapped.
+const REGISTER_FLAGS: u32 = 3;
+/// I/O memory and read-only.
+const UNSUPPORTED_REGISTER_FLAGS: u32 = 12;
+
+/// The process's memory, and what it works on.
+pub fn memory<'a>(session: &'a mut Session) -> (&'a mut Memory, Surroundings<'a>) {
+    let around = Surroundings {
+        id: session.caller.space,
+        space: session.space,
+        observers: session.observers,
+        capacity: session.shared.config.gpu.memory,
+        free_bytes: &mut session.shared.free_bytes,
+    };
+    (&mut session.process.memory, around)
+}
+
+pub fn free_and_total(session: &mut Session) -> (u64, u64) {
+    let (memory, around) = memory(session);
+    memory.capacity(around)
+}
+
+/// Finds room for an allocation, of which observers have yet to hear.
+pub fn place(session: &mut Session, allocation: Allocation) -> Result<u64> {
+    let (memory, around) = memory(session);
+    memory.allocate(around, allocation)
+}
+
+/// Allocates at least one byte for the current context.
+pub fn allocate(session: &mut Session, kind: Kind, bytes: u64, flags: u32) -> Result<u64> {
+    let address = place(session, Allocation::new(kind, bytes, flags, session.current))?;
+    announce(session, kind, address, bytes);
+    Ok(address)
+}
+
+fn announce(session: &mut Session, kind: Kind, address: u64, bytes: u64) {
+    let origin = match kind {
+        Kind::Device | Kind::Array => Origin::Device,
+        Kind::Managed => Origin::Managed,
+        Kind::Pinned | Kind::Registered => Origin::Host,
+        Kind::Module => Origin::Runtime,
+        // The GPU announces each block of it.
+        Kind::Heap => return,
+    };
+    let (memory, around) = memory(session);
+    memory.announce(around, address, vec![(address..address + bytes, origin)]);
+}
+
+pub fn release(session: &mut Session, address: u64, by_program: bool) {
+    let (memory, around) = memory(session);
+    memory.free(around, address, by_program);
+}
+
+/// The runtime gives null for no bytes; the driver refuses.
+fn allocate_for_program(
+    session: &mut Session,
+    kind: Kind,
+    bytes: u64,
+    flags: u32,
+    address: Out<Address>,
+) -> Result<()> {
+    capture::forbid_unsafe_call(session)?;
+    require(bytes > 0 || !session.api.is_driver || kind == Kind::Pinned)?;
+    let start = if bytes == 0 { Ok(0) } else { allocate(session, kind, bytes, flags) };
+    address.set(session, Address(start.unwrap_or(0)))?;
+    start.map(drop)
+}
+
+pub fn on_device(session: &mut Session, bytes: u64, address: Out<Address>) -> Result<()> {
+    allocate_for_program(session, Kind::Device, bytes, 0, address)
+}
+
+pub fn pitched(
+    session: &mut Session,
+    width: u64,
+    rows: u64,
+    slices: u64,
+    address: Out<Address>,
+    pitch: Out<u64>,
+) -> Result<()> {
+    let row = width.checked_next_multiple_of(ALIGNMENT).ok_or(Error::MemoryAllocation)?;
+    let bytes = row.saturating_mul(rows).saturating_mul(slices);
+    allocate_for_program(session, Kind::Device, bytes, 0, address)?;
+    pitch.set(session, if bytes == 0 { 0 } else { row })
+}
+
+pub fn managed(session: &mut Session, bytes: u64, flags: u32, address: Out<Address>) -> Result<()> {
+    if session.width() == Width::Bits32 {
+        return Err(session.complain(Error::NotSupported, "managed memory needs a 64-bit program".into()));
+    }
+    require(flags == ATTACH_GLOBAL || flags == ATTACH_HOST)?;
+    allocate_for_program(session, Kind::Managed, bytes, flags, address)
+}
+
+pub fn pinned(session: &mut Session, bytes: u64, flags: u32, address: Out<Address>) -> Result<()> {
+    require(flags & !PINNED_FLAGS == 0)?;
+    allocate_for_program(session, Kind::Pinned, bytes, flags, address)
+}
+
+pub fn register(session: &mut Session, address: Address, bytes: u64, flags: u32) -> Result<()> {
+    require(bytes > 0 && flags & !(REGISTER_FLAGS | UNSUPPORTED_REGISTER_FLAGS) == 0)?;
+    if flags & UNSUPPORTED_REGISTER_FLAGS != 0 {
+        let reason = format!("{} is not supported for I/O memory or read-only memory", session.api.name);
+        return Err(session.complain(Error::NotSupported, reason));
+    }
+    let allocation = Allocation::new(Kind::Registered, bytes, flags, session.current);
+    session.process.memory.register(session.space, address.0, allocation)?;
+    announce(session, Kind::Registered, address.0, bytes);
+    Ok(())
+}
+
+/// Frees what starts at `address` and is of one of `kinds`, once the device has finished with it.
+fn free_for_program(session: &mut Session, address: Address, kinds: &[Kind], otherwise: Error) -> Result<()> {
+    let found = session.process.memory.find(address.0);
+    let Some((start, allocation)) = found.filter(|(_, it)| kinds.contains(&it.kind) && !it.internal) else {
+        return Err(otherwise);
+    };
+    let owner = allocation.context;
+    require(start == address.0)?;
+    capture::forbid_unsafe_call(session)?;
+    session.first_wait_for(context::work_of(session, owner))?;
+    release(session, start, true);
+    Ok(())
+}
+
+pub fn free(session: &mut Session, address: Address) -> Result<()> {
+    match address.0 {
+        0 => Ok(()),
+        _ => free_for_program(session, address, &[Kind::Device, Kind::Managed], Error::InvalidValue),
+    }
+}
+
+pub fn free_pinned(session: &mut Session, address: Address) -> Result<()> {
+    match address.0 {
+        0 => Ok(()),
+        _ => free_for_program(session, address, &[Kind::Pinned], Error::InvalidValue),
+    }
+}
+
+pub fn unregister(session: &mut Session, address: Address) -> Result<()> {
+    require(address.0 != 0)?;
+    free_for_program(session, address, &[Kind::Registered], Error::HostMemoryNotRegistered)
+}
+
+pub fn capacity(session: &mut Session, free: Maybe<u64>, total: Maybe<u64>) -> Result<()> {
+    let (free_bytes, total_bytes) = free_and_total(session);
+    free.set(session, free_bytes)?;
+    total.set(session, total_bytes)
+}

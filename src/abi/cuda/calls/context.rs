@@ -1,0 +1,322 @@
+//! Contexts: which one a thread uses, their settings and limits, and their end.
+
+use std::collections::BTreeMap;
+
+use super::module::Module;
+use super::prelude::*;
+use super::registry::{self, Binary};
+use super::stream::Streams;
+use super::texture::Textures;
+use super::{allocation, capture, device};
+use crate::abi::cuda::process::Stage;
+use crate::abi::cuda::protocol::{BankConfig, CacheConfig, Limit, Needs};
+use crate::abi::cuda::queue::Ticket;
+use crate::gpu::DeviceLimits;
+
+/// The scheduling flags, `cudaDeviceMapHost` and `cudaDeviceLmemResizeToMax`. None changes a simulated result.
+const VALID_FLAGS: u32 = 0x1f;
+const MAP_HOST: u32 = 8;
+const MAX_STACK_BYTES: u64 = 512 << 10;
+const MAX_SYNC_DEPTH: u64 = 24;
+const DEFAULT_HEAP_BYTES: u64 = 8 << 20;
+
+#[derive(Default)]
+pub struct Context {
+    flags: u32,
+    /// What every call returns once a kernel has faulted.
+    pub sticky_error: Option<Error>,
+    pub cache: CacheConfig,
+    pub banks: BankConfig,
+    /// The heap in it is empty until a kernel needs one.
+    pub limits: DeviceLimits,
+    pub heap_bytes: u64,
+    /// Whether a kernel that prints has been launched. The buffer's size is then fixed.
+    pub has_printed: bool,
+    pub streams: Streams,
+    /// What came of loading each of the program's own fat binaries.
+    pub binaries: BTreeMap<Handle<Binary>, Result<Handle<Module>>>,
+    pub textures: Textures,
+}
+
+impl Context {
+    fn new(flags: u32) -> Self {
+        Self { flags, heap_bytes: DEFAULT_HEAP_BYTES, ..Self::default() }
+    }
+}
+
+/// The context that the runtime API uses. It keeps its handle across resets, and is active while that is in the table.
+#[derive(Default)]
+pub struct Primary {
+    handle: Handle<Context>,
+    flags: u32,
+    retains: u32,
+}
+
+pub fn initialise(session: &mut Session) -> Result<()> {
+    if session.process.stage == Stage::Orphaned {
+        let reason = "CUDA cannot be used in the child of a process that has used it".to_owned();
+        return Err(session.complain(Error::InitializationError, reason));
+    }
+    session.process.stage = Stage::Initialised;
+    Ok(())
+}
+
+/// Checks or brings about what a call needs.
+pub fn prepare(session: &mut Session, needs: Needs) -> Result<()> {
+    if needs == Needs::Nothing {
+        return Ok(());
+    }
+    if session.api.is_driver && session.process.stage == Stage::Unused {
+        return Err(session.because(Error::InitializationError, "cuInit has not been called"));
+    }
+    initialise(session)?;
+    if needs == Needs::Driver {
+        return Ok(());
+    }
+    if session.process.host_calls.is_server(session.caller.thread) {
+        return Err(session.complain(Error::NotPermitted, "a callback or host function may not call CUDA".into()));
+    }
+    let current = session.thread().contexts.last().copied();
+    session.current = match current {
+        Some(context) if session.process.contexts.contains(context) => context,
+        None if session.api.is_driver => return Err(session.because(Error::DeviceUninitialized, "no current context")),
+        Some(context) if session.api.is_driver || context != session.process.primary.handle => {
+            return Err(Error::ContextIsDestroyed);
+        }
+        _ => bind_primary(session),
+    };
+    session.context().sticky_error.map_or(Ok(()), |error| {
+        // A failed assertion's message is still to be printed.
+        session.returns.flushes = true;
+        Err(error)
+    })
+}
+
+fn activate_primary(session: &mut Session) -> Handle<Context> {
+    let process = &mut *session.process;
+    if process.primary.handle == Handle::NULL {
+        process.primary.handle = process.numbers.next();
+    }
+    let handle = process.primary.handle;
+    if !process.contexts.contains(handle) {
+        process.contexts.insert(handle, Context::new(process.primary.flags));
+        session.current = handle;
+        registry::load_managed_binaries(session);
+    }
+    handle
+}
+
+fn bind_primary(session: &mut Session) -> Handle<Context> {
+    let handle = activate_primary(session);
+    let stack = &mut session.thread().contexts;
+    stack.pop();
+    stack.push(handle);
+    handle
+}
+
+pub fn select_primary(session: &mut Session, device: i32) -> Result<()> {
+    device::check(device)?;
+    bind_primary(session);
+    Ok(())
+}
+
+pub fn retain_primary(session: &mut Session, device: i32, context: Out<Handle<Context>>) -> Result<()> {
+    device::check(device)?;
+    let handle = activate_primary(session);
+    session.process.primary.retains = session.process.primary.retains.saturating_add(1);
+    context.set(session, handle)
+}
+
+pub fn release_primary(session: &mut Session, device: i32) -> Result<()> {
+    device::check(device)?;
+    let retains = session.process.primary.retains.checked_sub(1).ok_or(Error::DeviceUninitialized)?;
+    // The runtime holds the context too, once it has loaded something into it.
+    let primary = session.process.contexts.get(session.process.primary.handle);
+    if retains == 0 && primary.is_ok_and(|context| context.binaries.is_empty()) {
+        tear_down(session, session.process.primary.handle)?;
+    }
+    session.process.primary.retains = retains;
+    Ok(())
+}
+
+pub fn reset_primary(session: &mut Session, device: i32) -> Result<()> {
+    device::check(device)?;
+    tear_down(session, session.process.primary.handle)?;
+    session.process.primary.flags = 0;
+    Ok(())
+}
+
+fn check_flags(flags: u32) -> Result<()> {
+    require(flags & !VALID_FLAGS == 0 && (flags & 7).count_ones() <= 1)
+}
+
+pub fn set_primary_flags(session: &mut Session, device: i32, flags: u32) -> Result<()> {
+    device::check(device)?;
+    check_flags(flags)?;
+    session.process.primary.flags = flags;
+    if let Ok(context) = session.process.contexts.get_mut(session.process.primary.handle) {
+        context.flags = flags;
+    }
+    Ok(())
+}
+
+pub fn primary_state(session: &mut Session, device: i32, flags: Out<u32>, active: Maybe<bool>) -> Result<()> {
+    device::check(device)?;
+    let implied = if session.api.is_driver { 0 } else { MAP_HOST };
+    flags.set(session, session.process.primary.flags | implied)?;
+    active.set(session, session.process.contexts.contains(session.process.primary.handle))
+}
+
+pub fn create(session: &mut Session, flags: u32, device: i32, context: Out<Handle<Context>>) -> Result<()> {
+    device::check(device)?;
+    check_flags(flags)?;
+    let handle = session.process.contexts.add(&mut session.process.numbers, Context::new(flags));
+    session.thread().contexts.push(handle);
+    context.set(session, handle)
+}
+
+pub fn destroy(session: &mut Session, context: Handle<Context>) -> Result<()> {
+    require(context != Handle::NULL)?;
+    Error::DeviceUninitialized
+        .unless(session.process.contexts.contains(context) && context != session.process.primary.handle)?;
+    tear_down(session, context)?;
+    session.thread().contexts.pop_if(|current| *current == context);
+    Ok(())
+}
+
+/// Waits for a context's work, and then frees all that it has.
+fn tear_down(session: &mut Session, context: Handle<Context>) -> Result<()> {
+    Error::NotPermitted.unless(!session.process.host_calls.is_server(session.caller.thread))?;
+    session.first_wait_for(work_of(session, context))?;
+    session.returns.flushes = true;
+    let Ok(ended) = session.process.contexts.remove(context) else { return Ok(()) };
+    for address in session.process.memory.owned_by(context) {
+        allocation::release(session, address, false);
+    }
+    capture::abandon(session.process, context);
+    let process = &mut *session.process;
+    process.streams.retain(|stream| stream.context != context);
+    process.events.retain(|event| event.context != context);
+    process.arrays.retain(|array| array.context != context);
+    process.executables.retain(|executable| executable.context != context);
+    process.modules.retain(|module| module.context != context);
+    super::module::drop_orphans(process);
+    // The GPU remembers what is allocated in a heap, and the next heap may have the same addresses.
+    if !ended.limits.heap.is_empty() && process.kernels_in_flight == 0 {
+        session.gpu.abort(session.caller.space);
+    }
+    Ok(())
+}
+
+fn check_known(session: &Session, context: Handle<Context>) -> Result<()> {
+    require(context != Handle::NULL)?;
+    Error::DeviceUninitialized
+        .unless(session.process.contexts.contains(context) || context == session.process.primary.handle)
+}
+
+pub fn push(session: &mut Session, context: Handle<Context>) -> Result<()> {
+    check_known(session, context)?;
+    session.thread().contexts.push(context);
+    Ok(())
+}
+
+pub fn pop(session: &mut Session, context: Maybe<Handle<Context>>) -> Result<()> {
+    let popped = session.thread().contexts.pop().ok_or(Error::DeviceUninitialized)?;
+    context.set(session, popped)
+}
+
+pub fn set_current(session: &mut Session, context: Handle<Context>) -> Result<()> {
+    let replacement = Some(context).filter(|&context| context != Handle::NULL);
+    replacement.map_or(Ok(()), |context| check_known(session, context))?;
+    let stack = &mut session.thread().contexts;
+    stack.pop();
+    stack.extend(replacement);
+    Ok(())
+}
+
+pub fn current(session: &mut Session, context: Out<Handle<Context>>) -> Result<()> {
+    let current = session.thread().contexts.last().copied().unwrap_or_default();
+    context.set(session, current)
+}
+
+/// The last command of each of a context's streams.
+pub fn work_of(session: &Session, context: Handle<Context>) -> Vec<Ticket> {
+    session.process.contexts.get(context).map(|context| context.streams.tails()).unwrap_or_default()
+}
+
+pub fn synchronize(session: &mut Session) -> Result<()> {
+    capture::forbid_in_any_capture(session)?;
+    session.return_after(work_of(session, session.current));
+    Ok(())
+}
+
+pub fn describe(
+    session: &mut Session,
+    device: Maybe<i32>,
+    flags: Maybe<u32>,
+    cache: Maybe<CacheConfig>,
+    banks: Maybe<BankConfig>,
+) -> Result<()> {
+    let Context { flags: its_flags, cache: its_cache, banks: its_banks, .. } = *session.context();
+    device.set(session, 0)?;
+    flags.set(session, its_flags)?;
+    cache.set(session, its_cache)?;
+    banks.set(session, if its_banks == BankConfig::Default { BankConfig::FourBytes } else { its_banks })
+}
+
+pub fn set_cache(session: &mut Session, cache: CacheConfig) -> Result<()> {
+    session.context().cache = cache;
+    Ok(())
+}
+
+pub fn set_banks(session: &mut Session, banks: BankConfig) -> Result<()> {
+    session.context().banks = banks;
+    Ok(())
+}
+
+pub fn set_limit(session: &mut Session, limit: Limit, value: u64) -> Result<()> {
+    let config = &session.shared.config;
+    let resident_threads = u64::from(config.gpu.sm_count * config.smx.max_warps) * 32;
+    let (free, _) = allocation::free_and_total(session);
+    let context = session.context();
+    match limit {
+        Limit::StackSize => {
+            require(value <= MAX_STACK_BYTES)?;
+            Error::MemoryAllocation.unless(value * resident_threads <= free)?;
+            context.limits.stack_bytes = value.next_multiple_of(16) as u32;
+        }
+        Limit::PrintfFifoSize => {
+            require(!context.has_printed)?;
+            Error::MemoryAllocation.unless(value <= free)?;
+            context.limits.printf_bytes = value;
+        }
+        Limit::MallocHeapSize => {
+            require(context.limits.heap.is_empty())?;
+            Error::MemoryAllocation.unless(value <= free)?;
+            context.heap_bytes = value;
+        }
+        Limit::SyncDepth => {
+            require(value <= MAX_SYNC_DEPTH)?;
+            context.limits.sync_depth = value as u32;
+        }
+        Limit::PendingLaunchCount => {
+            context.limits.pending_launches = value.try_into().map_err(|_| Error::MemoryAllocation)?;
+        }
+        // Only a hint, and Kepler's L2 always fetches sectors.
+        Limit::L2FetchGranularity => require(value <= 128)?,
+    }
+    Ok(())
+}
+
+pub fn limit(session: &mut Session, limit: Limit, value: Out<u64>) -> Result<()> {
+    let context = session.context();
+    let current = match limit {
+        Limit::StackSize => context.limits.stack_bytes.into(),
+        Limit::PrintfFifoSize => context.limits.printf_bytes,
+        Limit::MallocHeapSize => context.heap_bytes,
+        Limit::SyncDepth => context.limits.sync_depth.into(),
+        Limit::PendingLaunchCount => context.limits.pending_launches.into(),
+        Limit::L2FetchGranularity => 32,
+    };
+    value.set(session, current)
+}

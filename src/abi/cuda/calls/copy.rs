@@ -1,0 +1,193 @@
+//! Copies and memsets: resolving their ends, checking them, and deciding whether the caller waits.
+
+use super::prelude::*;
+use super::stream::{self, Stream};
+use super::task::Task;
+use super::{array, device, registry};
+use crate::abi::cuda::memory::Kind;
+use crate::abi::cuda::protocol::{self, Direction, Fill, Place, PlaceKind, Unit};
+use crate::abi::cuda::transfer::{End, Extent, Residence, Source, Transfer};
+
+/// The driver takes a copy of pageable memory up to this size, and returns at once.
+const STAGING_BYTES: u64 = 64 << 10;
+
+fn linear(to: Address, from: Address, bytes: u64, direction: Direction) -> protocol::Copy {
+    let at = |address| Place { address, ..Place::default() };
+    protocol::Copy { to: at(to), from: at(from), width: bytes, height: 1, depth: 1, unit: Unit::Run, direction }
+}
+
+pub fn write(
+    session: &mut Session,
+    device: Address,
+    host: Address,
+    bytes: u64,
+    stream: Handle<Stream>,
+    asynchronous: bool,
+) -> Result<()> {
+    copy(session, linear(device, host, bytes, Direction::HostToDevice), stream, asynchronous)
+}
+
+pub fn read(
+    session: &mut Session,
+    host: Address,
+    device: Address,
+    bytes: u64,
+    stream: Handle<Stream>,
+    asynchronous: bool,
+) -> Result<()> {
+    copy(session, linear(host, device, bytes, Direction::DeviceToHost), stream, asynchronous)
+}
+
+pub fn copy(session: &mut Session, copy: protocol::Copy, stream: Handle<Stream>, asynchronous: bool) -> Result<()> {
+    let stream = stream::resolve(session, stream)?;
+    let Some(mut transfer) = resolve_copy(session, &copy)? else { return Ok(()) };
+    let Source::Memory(End { residence: from, .. }) = transfer.from else { return Ok(()) };
+    let (to, captured) = (transfer.to.residence, session.process.streams[stream].capturing.is_some());
+    let staged = asynchronous && from == Residence::Pageable && !to.is_host() && transfer.bytes() <= STAGING_BYTES;
+    if staged && !captured {
+        transfer.stage(session.space)?;
+    }
+    let waits = match (from, to) {
+        (Residence::Device, Residence::Device) => false,
+        (Residence::Pageable, _) | (_, Residence::Pageable) => !staged,
+        _ => !asynchronous || (from.is_host() && to.is_host()),
+    };
+    submit(session, stream, Task::Copy(Box::new(copy), transfer), asynchronous, waits)
+}
+
+pub fn fill(session: &mut Session, fill: Fill, stream: Handle<Stream>, asynchronous: bool) -> Result<()> {
+    let stream = stream::resolve(session, stream)?;
+    let Some(transfer) = resolve_fill(session, &fill)? else { return Ok(()) };
+    let waits = !asynchronous && transfer.to.residence != Residence::Device;
+    submit(session, stream, Task::Fill(Box::new(fill), transfer), asynchronous, waits)
+}
+
+fn submit(session: &mut Session, stream: Handle<Stream>, task: Task, asynchronous: bool, waits: bool) -> Result<()> {
+    if !asynchronous {
+        super::capture::forbid_in_capture(session, stream)?;
+    }
+    let ticket = super::task::submit(session, stream, task)?;
+    if waits {
+        session.return_after(ticket);
+    }
+    Ok(())
+}
+
+/// `None` is a copy of nothing.
+pub fn resolve_copy(session: &mut Session, copy: &protocol::Copy) -> Result<Option<Transfer>> {
+    let (to_device, from_device) = match copy.direction {
+        Direction::HostToHost => (Some(false), Some(false)),
+        Direction::HostToDevice => (Some(true), Some(false)),
+        Direction::DeviceToHost => (Some(false), Some(true)),
+        Direction::DeviceToDevice => (Some(true), Some(true)),
+        Direction::Default => (None, None),
+    };
+    if copy.width == 0 || copy.height == 0 || copy.depth == 0 {
+        return Ok(None);
+    }
+    let mut element_bytes = 1;
+    for place in [copy.to, copy.from].iter().filter(|it| it.kind == PlaceKind::Array && copy.unit == Unit::Elements) {
+        element_bytes = array::plain(session, place.address)?.image.format.texel_bytes().into();
+    }
+    let extent = Extent { width: copy.width.saturating_mul(element_bytes), height: copy.height, depth: copy.depth };
+    let to = resolve_end(session, &copy.to, extent, copy.unit, to_device)?;
+    let from = resolve_end(session, &copy.from, extent, copy.unit, from_device)?;
+    for (end, needed) in [(to, to.residence.for_writing()), (from, from.residence.for_reading())] {
+        let reachable =
+            session.space.bytes(end.address, end.span(extent).ok_or(Error::InvalidValue)?, needed).map(drop);
+        reachable.map_err(|fault| session.because(Error::InvalidValue, fault))?;
+    }
+    Ok(Some(Transfer { to, from: Source::Memory(from), extent }))
+}
+
+pub fn resolve_fill(session: &mut Session, fill: &Fill) -> Result<Option<Transfer>> {
+    let bytes = u64::from(fill.element_bytes);
+    require(matches!(bytes, 1 | 2 | 4) && fill.to.kind == PlaceKind::Pointer)?;
+    if fill.width == 0 || fill.height == 0 || fill.depth == 0 {
+        return Ok(None);
+    }
+    let extent = Extent { width: fill.width.saturating_mul(bytes), height: fill.height, depth: fill.depth };
+    let unit = if (fill.height, fill.depth) == (1, 1) { Unit::Run } else { Unit::Bytes };
+    require(fill.to.address.0 % bytes == 0 && (unit == Unit::Run || fill.to.pitch % bytes == 0))?;
+    let to = resolve_end(session, &fill.to, extent, unit, Some(true)).map_err(|_| Error::InvalidValue)?;
+    Ok(Some(Transfer { to, from: Source::Pattern { value: fill.value, bytes: bytes as usize }, extent }))
+}
+
+/// The memory that one end of a transfer must stay inside, and how its rows lie.
+struct Frame {
+    start: u64,
+    /// Unknown for a plain pointer.
+    bytes: Option<u64>,
+    x: u64,
+    /// What a row holds, and what it takes.
+    row_bytes: u64,
+    pitch: u64,
+    rows: u64,
+}
+
+fn frame_of(session: &mut Session, place: &Place, unit: Unit) -> Result<Frame> {
+    let Place { x, pitch, rows, .. } = *place;
+    Ok(match place.kind {
+        PlaceKind::Pointer => Frame { start: place.address.0, bytes: None, x, row_bytes: pitch, pitch, rows },
+        PlaceKind::Symbol => {
+            let (start, bytes) = registry::variable(session, place.address)?;
+            Frame { start, bytes: Some(bytes), x, row_bytes: pitch, pitch, rows }
+        }
+        PlaceKind::Array => {
+            let image = array::plain(session, place.address)?.image;
+            let [texel, width, rows, slices] =
+                [image.format.texel_bytes(), image.width, image.height, image.depth].map(u64::from);
+            let (x, pitch) = (x.saturating_mul(if unit == Unit::Elements { texel } else { 1 }), image.pitch);
+            Frame { start: image.address, bytes: Some(pitch * rows * slices), x, row_bytes: width * texel, pitch, rows }
+        }
+    })
+}
+
+/// `on_device` is what the program says of this end. With one address space, only calling pageable memory the
+/// device's is an error.
+fn resolve_end(
+    session: &mut Session,
+    place: &Place,
+    extent: Extent,
+    unit: Unit,
+    on_device: Option<bool>,
+) -> Result<End> {
+    let is_pointer = place.kind == PlaceKind::Pointer;
+    Error::InvalidMemcpyDirection.unless(is_pointer || on_device != Some(false))?;
+    let frame = frame_of(session, place, unit)?;
+    let wrap = (unit == Unit::Run && place.kind == PlaceKind::Array).then_some((frame.x, frame.row_bytes));
+    if unit == Unit::Run {
+        require(extent.height == 1 && extent.depth == 1 && wrap.is_none_or(|(before, row_bytes)| before < row_bytes))?;
+    } else {
+        let bad_pitch = session.api.error(Error::InvalidPitchValue, Error::InvalidValue);
+        bad_pitch.unless(!is_pointer || (extent.width..=device::MAX_PITCH).contains(&frame.pitch))?;
+        require(frame.x.saturating_add(extent.width) <= frame.row_bytes)?;
+        let has_slices = !is_pointer || extent.depth > 1 || place.z > 0;
+        require(!has_slices || place.y.saturating_add(extent.height) <= frame.rows)?;
+    }
+
+    let slice_pitch = frame.pitch.saturating_mul(frame.rows);
+    let offset = [frame.x, place.y.saturating_mul(frame.pitch), place.z.saturating_mul(slice_pitch)];
+    let offset = offset.into_iter().fold(0, u64::saturating_add);
+    let address = frame.start.saturating_add(offset);
+    let allocation = session.process.memory.find(address).filter(|(_, allocation)| allocation.kind != Kind::Heap);
+    let residence = allocation.map_or(Residence::Pageable, |(_, allocation)| allocation.residence());
+    let mut end = End { address, row_pitch: frame.pitch, slice_pitch, residence, wrap };
+    let span = end.span(extent).ok_or(Error::InvalidValue)?;
+    require(frame.bytes.is_none_or(|bytes| offset.saturating_add(span) <= bytes))?;
+
+    match allocation.map(|(start, allocation)| (start, allocation.bytes, allocation.kind)) {
+        Some((start, bytes, _)) if span <= start + bytes - address => {}
+        // The program's own memory may go on past what is registered.
+        Some((_, _, Kind::Registered)) if on_device != Some(true) => end.residence = Residence::Pageable,
+        Some((start, bytes, _)) => {
+            let reason = format!("{span} bytes at {address:#x} overrun the {bytes} bytes allocated at {start:#x}");
+            return Err(session.because(Error::InvalidValue, reason));
+        }
+        None if on_device == Some(true) => {
+            return Err(session.because(Error::InvalidValue, format!("{address:#x} is not device memory")));
+        }
+        None => {}
+    }
+    Ok(end)
+}

@@ -1,0 +1,110 @@
+//! Events. Each recording is a command of its own, so a wait is for the recording that came before it.
+
+use super::capture::{self, Capturing};
+use super::context::Context;
+use super::prelude::*;
+use super::stream::{self, Stream};
+use super::task::{self, Task};
+use crate::abi::cuda::command::{Command, Stamp};
+use crate::abi::cuda::queue::Ticket;
+
+const DISABLE_TIMING: u32 = 2;
+const INTERPROCESS: u32 = 4;
+/// In a capture, this flag of a record or a wait makes a node of it, not an edge.
+const EXTERNAL: u32 = 1;
+
+pub struct Event {
+    pub context: Handle<Context>,
+    is_timed: bool,
+    recording: Option<(Ticket, Stamp)>,
+    /// Its place in a capture, if that is where it was last recorded.
+    captured: Option<Capturing>,
+}
+
+pub fn create(session: &mut Session, flags: u32, event: Out<Handle<Event>>) -> Result<()> {
+    let is_timed = flags & DISABLE_TIMING == 0;
+    require(flags < 8 && !(is_timed && flags & INTERPROCESS != 0))?;
+    let made = Event { context: session.current, is_timed, recording: None, captured: None };
+    let handle = session.process.events.add(&mut session.process.numbers, made);
+    event.set(session, handle)
+}
+
+pub fn destroy(session: &mut Session, event: Handle<Event>) -> Result<()> {
+    session.process.events.remove(event).map(drop)
+}
+
+pub fn record(session: &mut Session, event: Handle<Event>, stream: Handle<Stream>, flags: u32) -> Result<()> {
+    require(flags <= EXTERNAL)?;
+    session.process.events.get(event)?;
+    let stream = stream::resolve(session, stream)?;
+    let is_captured = capture::is_captured(session, stream)?;
+    if is_captured && flags != EXTERNAL {
+        session.process.events[event].captured = session.process.streams[stream].capturing.clone();
+        return Ok(());
+    }
+    Error::IllegalState.unless(is_captured || flags != EXTERNAL)?;
+    task::submit(session, stream, Task::RecordEvent(event)).map(drop)
+}
+
+/// Makes the command that `queue` queues the event's latest recording.
+pub fn record_with(
+    session: &mut Session,
+    event: Handle<Event>,
+    queue: impl FnOnce(&mut Session, Command) -> Ticket,
+) -> Result<Ticket> {
+    session.process.events.get(event)?;
+    let stamp = Stamp::default();
+    let ticket = queue(session, Command::Record(stamp.clone()));
+    let event = &mut session.process.events[event];
+    (event.recording, event.captured) = (Some((ticket, stamp)), None);
+    Ok(ticket)
+}
+
+pub fn make_stream_wait(session: &mut Session, stream: Handle<Stream>, event: Handle<Event>, flags: u32) -> Result<()> {
+    require(flags <= EXTERNAL)?;
+    let Event { captured, recording, .. } = session.process.events.get(event)?;
+    let (captured, was_recorded) = (captured.clone(), recording.is_some());
+    let stream = stream::resolve(session, stream)?;
+    if let Some(place) = captured.filter(|_| flags != EXTERNAL) {
+        return capture::join(session, stream, place);
+    }
+    match (capture::is_captured(session, stream)?, flags == EXTERNAL) {
+        (true, false) if was_recorded => Err(capture::spoil(session, stream, Error::StreamCaptureIsolation)),
+        (true, false) => Ok(()),
+        (false, true) => Err(Error::IllegalState),
+        _ => task::submit(session, stream, Task::WaitEvent(event)).map(drop),
+    }
+}
+
+pub fn last_recording(session: &Session, event: Handle<Event>) -> Result<Option<Ticket>> {
+    Ok(session.process.events.get(event)?.recording.as_ref().map(|(ticket, _)| *ticket))
+}
+
+/// The host cannot wait for a place in a graph, and to try spoils the capture.
+fn recording_for_host(session: &mut Session, event: Handle<Event>) -> Result<Option<Ticket>> {
+    if let Some(place) = session.process.events.get(event)?.captured.clone() {
+        let is_live = capture::invalidate(session.process, place.capture);
+        return Err(if is_live { Error::CapturedEvent } else { Error::InvalidValue });
+    }
+    last_recording(session, event)
+}
+
+pub fn query(session: &mut Session, event: Handle<Event>) -> Result<()> {
+    let recording = recording_for_host(session, event)?;
+    stream::poll(session, recording.as_slice())
+}
+
+pub fn synchronize(session: &mut Session, event: Handle<Event>) -> Result<()> {
+    let recording = recording_for_host(session, event)?;
+    session.return_after(recording);
+    Ok(())
+}
+
+pub fn elapsed(session: &mut Session, start: Handle<Event>, end: Handle<Event>, milliseconds: Out<f32>) -> Result<()> {
+    let time_of = |event| match session.process.events.get(event)? {
+        Event { is_timed: true, recording: Some((_, stamp)), .. } => Ok(stamp.get()),
+        _ => Err(Error::InvalidResourceHandle),
+    };
+    let (start, end) = time_of(start)?.zip(time_of(end)?).ok_or(Error::NotReady)?;
+    milliseconds.set(session, ((end.micros() - start.micros()) / 1e3) as f32)
+}

@@ -1,0 +1,245 @@
+//! Launches: checking their shape, copying their arguments, and handing them to the GPU.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::function::{self, Function};
+use super::prelude::*;
+use super::stream::{self, Stream};
+use super::task::{self, Task};
+use super::{allocation, device, module, reference};
+use crate::abi::cuda::memory::{self, Kind};
+use crate::abi::cuda::protocol::{FunctionId, KernelCall, Shape};
+use crate::gpu::{Dim3, Kernel, Launch};
+use crate::mem::Permissions;
+
+const MAX_PARAMETER_BYTES: usize = 4096;
+/// The keys in `cuLaunchKernel`'s `extra`.
+const EXTRA_END: u64 = 0;
+const EXTRA_BUFFER: u64 = 1;
+const EXTRA_SIZE: u64 = 2;
+
+/// A launch that has been checked, with its own copy of the arguments.
+#[derive(Clone)]
+pub struct KernelTask {
+    call: KernelCall,
+    function: Handle<Function>,
+    parameters: Vec<u8>,
+    /// Where the guest was shown the arguments.
+    shown: Rc<Cell<Option<Address>>>,
+}
+
+/// What the oldest driver API has said of a kernel's next launch.
+#[derive(Clone, Default)]
+pub struct Staged {
+    block: Shape,
+    shared_bytes: u32,
+    parameters: Vec<u8>,
+}
+
+impl From<Shape> for Dim3 {
+    fn from(Shape { x, y, z }: Shape) -> Self {
+        Self { x, y, z }
+    }
+}
+
+/// A name is looked for in every module, the last one loaded first.
+pub fn function_of(session: &mut Session, call: &KernelCall) -> Result<Handle<Function>> {
+    if call.function.0 != 0 || call.name.0 == 0 {
+        return function::resolve(session, call.function);
+    }
+    let name = session.text(call.name)?;
+    let found = session.process.modules.iter().rev().find(|(_, module)| module.image().kernel(&name).is_some());
+    match found.map(|(handle, _)| handle) {
+        Some(module) => module::kernel_named(session, module, &name),
+        None => Err(session.because(Error::InvalidDeviceFunction, format!("no module has a kernel {name}"))),
+    }
+}
+
+/// Why the GPU cannot run a launch, if it cannot.
+fn objection(session: &Session, function: Handle<Function>, call: &KernelCall) -> Option<(Error, String)> {
+    let kernel = &session.process.functions[function].kernel;
+    let (grid, block) = (Dim3::from(call.grid), Dim3::from(call.block));
+    let fits = |size: Dim3, most: [u32; 3]| {
+        <[u32; 3]>::from(size).iter().zip(most).all(|(side, most)| (1..=most).contains(side))
+    };
+    let bad_shape = session.api.error(Error::InvalidConfiguration, Error::InvalidValue);
+    let (threads, room) = (block.volume(), function::shared_room(session, function));
+    let (bound, with_registers) =
+        (kernel.info().max_threads.unwrap_or(u32::MAX), function::threads_with_registers(kernel));
+    Some(if !fits(grid, device::MAX_GRID) {
+        (bad_shape, format!("its grid {grid} must lie between (1, 1, 1) and {}", Dim3::from(device::MAX_GRID)))
+    } else if !fits(block, device::MAX_BLOCK) || threads > device::MAX_BLOCK_THREADS.into() {
+        let (most, sides) = (device::MAX_BLOCK_THREADS, Dim3::from(device::MAX_BLOCK));
+        (bad_shape, format!("its block {block} must have 1 to {most} threads and fit in {sides}"))
+    } else if threads > bound.into() {
+        (Error::InvalidValue, format!("its block of {threads} threads is over its launch bound of {bound}"))
+    } else if let Some(required) = kernel.info().required_block.map(Dim3::from).filter(|&required| required != block) {
+        (Error::InvalidValue, format!("its block must be {required}"))
+    } else if call.shared_bytes > room.into()
+        || kernel.shared_bytes() > device::max_shared_bytes(&session.shared.config)
+    {
+        (
+            Error::InvalidValue,
+            format!("it asks for {} bytes of dynamic shared memory and may have {room}", call.shared_bytes),
+        )
+    } else if function::blocks_per_smx(session, function, threads as u32, call.shared_bytes) == 0 {
+        let registers = kernel.registers();
+        (
+            Error::LaunchOutOfResources,
+            format!("at {registers} registers each, a block may have {with_registers} threads, not {threads}"),
+        )
+    } else {
+        return None;
+    })
+}
+
+fn check(session: &mut Session, function: Handle<Function>, call: &KernelCall) -> Result<()> {
+    let Some((error, why)) = objection(session, function, call) else { return Ok(()) };
+    let name = session.process.functions[function].kernel.name().to_string();
+    Err(session.complain(error, format!("the launch of {name} was refused: {why}")))
+}
+
+/// The parameter block, from a pointer to each argument.
+fn gather(session: &mut Session, kernel: &Kernel, pointers: Address) -> Result<Vec<u8>> {
+    let table = &kernel.info().parameters;
+    let mut block = vec![0; kernel.info().parameter_bytes as usize];
+    for (parameter, pointer) in table.iter().zip(session.read_list::<u64>(pointers, table.len() as u64)?) {
+        let place =
+            block.get_mut(parameter.offset as usize..).and_then(|rest| rest.get_mut(..parameter.bytes as usize));
+        place.ok_or(Error::InvalidKernelImage)?.copy_from_slice(session.bytes(pointer, parameter.bytes.into())?);
+    }
+    Ok(block)
+}
+
+/// The parameter block, which the program has laid out itself.
+fn packed(session: &mut Session, Address(extra): Address) -> Result<Vec<u8>> {
+    let (mut buffer, mut bytes, word) = (None, None, session.width().bytes());
+    for at in (extra..).step_by(2 * word as usize) {
+        match session.read(at)? {
+            EXTRA_END => break,
+            EXTRA_BUFFER if buffer.is_none() => buffer = Some(session.read(at + word)?),
+            EXTRA_SIZE if bytes.is_none() => bytes = Some(session.read(at + word).and_then(|size| session.read(size))?),
+            _ => return Err(Error::InvalidValue),
+        }
+    }
+    let bytes: u64 = bytes.unwrap_or(0);
+    require(bytes <= MAX_PARAMETER_BYTES as u64)?;
+    Ok(session.bytes(buffer.unwrap_or(0), bytes)?.to_vec())
+}
+
+pub fn prepare(session: &mut Session, call: &KernelCall) -> Result<KernelTask> {
+    let function = function_of(session, call)?;
+    check(session, function, call)?;
+    let kernel = session.process.functions[function].kernel.clone();
+    let parameters = match (call.parameters, call.extra) {
+        (pointers, Address(0)) => gather(session, &kernel, pointers)?,
+        (Address(0), extra) => packed(session, extra)?,
+        _ => return Err(session.because(Error::InvalidValue, "arguments were passed both ways")),
+    };
+    Ok(KernelTask { call: *call, function, parameters, shown: Rc::default() })
+}
+
+pub fn launch(session: &mut Session, call: KernelCall) -> Result<()> {
+    let stream = stream::resolve(session, call.stream)?;
+    let task = prepare(session, &call)?;
+    task::submit(session, stream, Task::Kernel(Box::new(task))).map(drop)
+}
+
+/// Adds what holds at the moment of the launch: settings, limits and texture bindings.
+pub fn instantiate(session: &mut Session, stream: Handle<Stream>, task: KernelTask) -> Result<Launch> {
+    let KernelTask { call, function, mut parameters, .. } = task;
+    let Function { kernel, module, .. } = session.process.functions.get(function)?;
+    let (kernel, module) = (kernel.clone(), *module);
+    parameters.resize(kernel.info().parameter_bytes as usize, 0);
+
+    let code = session.process.modules[module].code.clone();
+    session.context().has_printed |= code.image().services.iter().any(|service| service == "vprintf");
+    if code.uses_heap() && session.context().limits.heap.is_empty() {
+        let bytes = session.context().heap_bytes.max(1);
+        let start = allocation::allocate(session, Kind::Heap, bytes, 0)?;
+        session.context().limits.heap = start..start + bytes;
+    }
+    let textures = reference::snapshot(session, module);
+    let (cache_preference, bank_width) = function::preferences(session, function);
+    let Stream { priority, number, .. } = session.process.streams[stream];
+    Ok(Launch {
+        kernel,
+        grid: call.grid.into(),
+        block: call.block.into(),
+        parameters,
+        dynamic_shared_bytes: call.shared_bytes as u32,
+        space: session.caller.space,
+        device_memory: session.process.memory.device_range(session.space, session.shared.config.gpu.memory),
+        priority,
+        cache_preference,
+        bank_width,
+        limits: session.context().limits.clone(),
+        stream: number,
+        profiled: session.process.profiling,
+        parent: None,
+        textures,
+    })
+}
+
+impl KernelTask {
+    /// The call, with pointers to a copy of the arguments that the guest can read.
+    pub fn show_to_guest(&self, session: &mut Session) -> Result<KernelCall> {
+        let pointers = match self.shown.get() {
+            Some(pointers) => pointers,
+            None => self.copy_to_guest(session)?,
+        };
+        self.shown.set(Some(pointers));
+        Ok(KernelCall { parameters: pointers, extra: Address(0), ..self.call })
+    }
+
+    fn copy_to_guest(&self, session: &mut Session) -> Result<Address> {
+        let kernel = session.process.functions.get(self.function)?.kernel.clone();
+        let (table, bytes) = (&kernel.info().parameters, MAX_PARAMETER_BYTES.max(self.parameters.len()) as u64);
+        let room = bytes + table.len() as u64 * session.width().bytes();
+        let block =
+            memory::map_on_host(session.space, room, Permissions::CPU_READ_WRITE).ok_or(Error::MemoryAllocation)?;
+        session.bytes_mut(block, self.parameters.len() as u64)?.copy_from_slice(&self.parameters);
+        let pointers: Vec<u64> = table.iter().map(|parameter| block + u64::from(parameter.offset)).collect();
+        session.write_list(Address(block + bytes), &pointers).map(|()| Address(block + bytes))
+    }
+}
+
+fn staged<'a>(session: &'a mut Session, function: FunctionId) -> Result<&'a mut Staged> {
+    let handle = function::resolve(session, function)?;
+    Ok(&mut session.process.functions[handle].staged)
+}
+
+pub fn stage_block(session: &mut Session, function: FunctionId, block: Shape) -> Result<()> {
+    staged(session, function).map(|staged| staged.block = block)
+}
+
+pub fn stage_shared(session: &mut Session, function: FunctionId, bytes: u32) -> Result<()> {
+    staged(session, function).map(|staged| staged.shared_bytes = bytes)
+}
+
+pub fn stage_argument(
+    session: &mut Session,
+    function: FunctionId,
+    offset: u32,
+    data: Address,
+    bytes: u32,
+) -> Result<()> {
+    let place = offset as usize..offset as usize + bytes as usize;
+    require(place.end <= MAX_PARAMETER_BYTES)?;
+    let argument = session.bytes(data.0, bytes.into())?.to_vec();
+    let parameters = &mut staged(session, function)?.parameters;
+    parameters.resize(parameters.len().max(place.end), 0);
+    parameters[place].copy_from_slice(&argument);
+    Ok(())
+}
+
+pub fn launch_staged(session: &mut Session, function: FunctionId, grid: Shape, stream: Handle<Stream>) -> Result<()> {
+    let stream = stream::resolve(session, stream)?;
+    let Staged { block, shared_bytes, parameters } = staged(session, function)?.clone();
+    let call = KernelCall { function, grid, block, shared_bytes: shared_bytes.into(), ..KernelCall::default() };
+    let function = function::resolve(session, function)?;
+    check(session, function, &call)?;
+    let task = KernelTask { call, function, parameters, shown: Rc::default() };
+    task::submit(session, stream, Task::Kernel(Box::new(task))).map(drop)
+}

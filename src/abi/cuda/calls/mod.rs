@@ -1,0 +1,30 @@
+//! The handlers of the table's calls, by topic. Each topic keeps its objects beside its handlers.
+
+pub mod allocation;
+pub mod array;
+pub mod callback;
+pub mod capture;
+pub mod context;
+pub mod copy;
+pub mod device;
+pub mod event;
+pub mod executable;
+pub mod function;
+pub mod graph;
+pub mod launch;
+pub mod library;
+pub mod module;
+pub mod pointer;
+pub mod reference;
+pub mod registry;
+pub mod stream;
+pub mod task;
+pub mod texture;
+
+/// What nearly every handler needs.
+mod prelude {
+    pub use crate::abi::cuda::error::{Error, Result, require};
+    pub use crate::abi::cuda::handles::Handle;
+    pub use crate::abi::cuda::protocol::{Address, Maybe, Out, Text};
+    pub use crate::abi::cuda::session::Session;
+}

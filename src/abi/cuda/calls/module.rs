@@ -1,0 +1,260 @@
+//! Modules: from a cubin, a fat binary or PTX to linked code with its data on the card.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use super::allocation;
+use super::context::{self, Context};
+use super::function::Function;
+use super::prelude::*;
+use super::reference::{self, Reference};
+use crate::abi::cuda::memory::{ATTACH_GLOBAL, Allocation, Kind, Part};
+use crate::abi::cuda::process::Process;
+use crate::abi::cuda::protocol::SymbolKind;
+use crate::gpu;
+use crate::gpu::kepler::cubin::{
+    self, Cubin, CubinError, EntryKind, FatBinary, ModuleImage, Placement, ReferenceKind, VariableKind,
+};
+use crate::mem::Permissions;
+use crate::observe::Origin;
+
+/// Starts the structure that nvcc puts around a fat binary. Its second word points to the data.
+const WRAPPER_MAGIC: u32 = 0x4662_43b1;
+const MAX_IMAGE_BYTES: u64 = 1 << 30;
+const MAX_PATH_BYTES: u64 = 4096;
+const NEWEST_PTX_TARGET: u32 = 35;
+
+pub struct Module {
+    pub context: Handle<Context>,
+    pub code: Arc<gpu::Module>,
+    /// The kernels that have been asked for.
+    functions: BTreeMap<String, Handle<Function>>,
+    /// In the order of the image's.
+    pub references: Vec<Handle<Reference>>,
+}
+
+impl Module {
+    pub fn image(&self) -> &ModuleImage {
+        self.code.image()
+    }
+}
+
+fn refuse(session: &mut Session, error: CubinError) -> Error {
+    let code = match error {
+        CubinError::WrongArchitecture(_) => Error::NoKernelImageForDevice,
+        CubinError::Undefined(_) => Error::SymbolNotFound,
+        _ => Error::InvalidKernelImage,
+    };
+    session.complain(code, format!("cannot load the program's GPU code: {error}"))
+}
+
+pub fn from_file(session: &mut Session, path: Text) -> Result<Handle<Module>> {
+    let path = session.string(path, MAX_PATH_BYTES)?;
+    let path = session.directory.join(OsStr::from_bytes(&path));
+    let read = fs::metadata(&path).and_then(|file| match file.is_file() && file.len() <= MAX_IMAGE_BYTES {
+        true => fs::read(&path),
+        false => Err(std::io::Error::other(format!("it is not a plain file of at most {MAX_IMAGE_BYTES} bytes"))),
+    });
+    match read {
+        Ok(bytes) => from_bytes(session, &bytes),
+        Err(error) => Err(session.because(Error::FileNotFound, format!("cannot read {}: {error}", path.display()))),
+    }
+}
+
+/// Loads an image in the guest's memory, whose length only the image itself tells.
+pub fn from_memory(session: &mut Session, Address(mut image): Address) -> Result<Handle<Module>> {
+    if session.read::<u32>(image)? == WRAPPER_MAGIC {
+        image = session.read(image + 8)?;
+    }
+    let read = |offset, bytes: usize| {
+        session.space.bytes(image.checked_add(offset)?, bytes as u64, Permissions::CPU_READ).ok().map(<[u8]>::to_vec)
+    };
+    let bytes = match cubin::image_length(read).map_err(|error| refuse(session, error))? {
+        Some(length) => session.bytes(image, length).map_err(|_| Error::InvalidKernelImage)?.to_vec(),
+        None => session.string(Text(image), MAX_IMAGE_BYTES)?,
+    };
+    from_bytes(session, &bytes)
+}
+
+fn from_bytes(session: &mut Session, bytes: &[u8]) -> Result<Handle<Module>> {
+    let is_text = bytes.iter().take(4).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+    let (kind, contents) = match bytes {
+        [0x7f, b'E', b'L', b'F', ..] => (EntryKind::Cubin, bytes.to_vec()),
+        _ if is_text => (EntryKind::Ptx, bytes.to_vec()),
+        _ => best_entry(bytes).map_err(|error| refuse(session, error))?,
+    };
+    let cubin = if kind == EntryKind::Ptx { compile(session, &contents)? } else { contents };
+    let cubin = Cubin::parse(&cubin).map_err(|error| refuse(session, error))?;
+    install(session, &cubin)
+}
+
+fn best_entry(bytes: &[u8]) -> std::result::Result<(EntryKind, Vec<u8>), CubinError> {
+    let binary = FatBinary::parse(bytes)?;
+    let other = || CubinError::WrongArchitecture(binary.entries.first().map_or(0, |entry| entry.sm));
+    let entry = binary.best().ok_or_else(other)?;
+    Ok((entry.kind, entry.contents()?))
+}
+
+fn compile(session: &mut Session, ptx: &[u8]) -> Result<Vec<u8>> {
+    let ptx = ptx.split(|&byte| byte == 0).next().unwrap_or_default();
+    match ptx_target(&String::from_utf8_lossy(ptx)) {
+        None => Err(refuse(session, CubinError::Unsupported("an image that is no cubin, fat binary or PTX".into()))),
+        Some(sm) if sm > NEWEST_PTX_TARGET => Err(refuse(session, CubinError::WrongArchitecture(sm))),
+        Some(_) => (session.shared.compiler.compile(ptx, session.width()))
+            .map_err(|complaint| session.complain(Error::InvalidPtx, format!("cannot compile PTX: {complaint}"))),
+    }
+}
+
+/// The 35 of `.target sm_35`.
+fn ptx_target(ptx: &str) -> Option<u32> {
+    let targets = ptx.lines().find_map(|line| line.trim_start().strip_prefix(".target"))?;
+    let (_, number) = targets.split_once("sm_").or(targets.split_once("compute_"))?;
+    number.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// Gives a cubin its place on the card.
+fn install(session: &mut Session, cubin: &Cubin) -> Result<Handle<Module>> {
+    let first_handle = session.context().textures.reserve(cubin.reference_count())?;
+    let link = |session: &mut Session, data_address| {
+        cubin.link(Placement { data_address, first_handle }).map_err(|error| refuse(session, error))
+    };
+    // Where the data goes depends on what is in it.
+    let draft = link(session, 0)?;
+    if u64::from(draft.pointer_bytes) != session.width().bytes() {
+        let bits = draft.pointer_bytes * 8;
+        return Err(refuse(
+            session,
+            CubinError::Unsupported(format!("{bits}-bit code in a program of the other width")),
+        ));
+    }
+    let is_managed = draft.variables.iter().any(|variable| variable.kind == VariableKind::Managed);
+    let kind = if is_managed { Kind::Managed } else { Kind::Module };
+    let bytes = cubin.data_bytes().max(1);
+    let mut allocation = Allocation::new(kind, bytes, ATTACH_GLOBAL, session.current);
+    allocation.internal = true;
+    let address = allocation::place(session, allocation)?;
+    let image = link(session, address)?;
+
+    session.space.discard(address..address + bytes);
+    session.space.bytes_mut(address, image.data.len() as u64, Permissions::GPU_WRITE)?.copy_from_slice(&image.data);
+    let (memory, around) = allocation::memory(session);
+    memory.announce(around, address, parts(&image, bytes));
+
+    let handle = session.process.numbers.next();
+    let references = image.references.iter().map(|declared| reference::declare(session, handle, declared)).collect();
+    let module =
+        Module { context: session.current, code: gpu::Module::new(image), functions: BTreeMap::new(), references };
+    session.process.modules.insert(handle, module);
+    Ok(handle)
+}
+
+/// The variables of a module, and the constants between them.
+fn parts(image: &ModuleImage, bytes: u64) -> Vec<Part> {
+    let mut variables: Vec<_> = image.variables.iter().collect();
+    variables.sort_by_key(|variable| variable.address);
+    let (mut parts, mut next) = (Vec::new(), image.data_address);
+    for variable in variables {
+        if variable.address >= next {
+            parts.push((next..variable.address, Origin::Runtime));
+            next = variable.address.saturating_add(variable.bytes);
+            parts.push((variable.address..next, Origin::Variable(variable.name.clone())));
+        }
+    }
+    parts.push((next..image.data_address + bytes, Origin::Runtime));
+    parts.retain(|(range, _)| !range.is_empty());
+    parts
+}
+
+pub fn load_file(session: &mut Session, path: Text, module: Out<Handle<Module>>) -> Result<()> {
+    let handle = from_file(session, path)?;
+    module.set(session, handle)
+}
+
+pub fn load_image(
+    session: &mut Session,
+    image: Address,
+    module: Out<Handle<Module>>,
+    log: Address,
+    log_capacity: u32,
+) -> Result<()> {
+    let loaded = from_memory(session, image);
+    if log.0 != 0 && log_capacity > 0 {
+        session.write_text(log, log_capacity.into(), &session.reason.clone().unwrap_or_default())?;
+    }
+    module.set(session, loaded?)
+}
+
+pub fn unload(session: &mut Session, module: Handle<Module>) -> Result<()> {
+    let owner = session.process.modules.get(module)?.context;
+    session.first_wait_for(context::work_of(session, owner))?;
+    let data = session.process.modules.remove(module)?.image().data_address;
+    allocation::release(session, data, true);
+    drop_orphans(session.process);
+    Ok(())
+}
+
+/// Drops the functions and references of modules that are gone.
+pub fn drop_orphans(process: &mut Process) {
+    process.functions.retain(|function| process.modules.contains(function.module));
+    process.references.retain(|reference| process.modules.contains(reference.module));
+}
+
+pub fn kernel_named(session: &mut Session, handle: Handle<Module>, name: &str) -> Result<Handle<Function>> {
+    let process = &mut *session.process;
+    let module = process.modules.get_mut(handle)?;
+    if let Some(&function) = module.functions.get(name) {
+        return Ok(function);
+    }
+    let Some(index) = module.image().kernels.iter().position(|kernel| kernel.name == name) else {
+        return Err(session.because(Error::SymbolNotFound, format!("the module has no kernel {name}")));
+    };
+    let function =
+        process.functions.add(&mut process.numbers, Function::new(handle, gpu::Kernel::new(&module.code, index)));
+    module.functions.insert(name.to_owned(), function);
+    Ok(function)
+}
+
+pub fn function(
+    session: &mut Session,
+    module: Handle<Module>,
+    name: Text,
+    function: Out<Handle<Function>>,
+) -> Result<()> {
+    let name = session.text(name)?;
+    let handle = kernel_named(session, module, &name)?;
+    function.set(session, handle)
+}
+
+pub fn variable(
+    session: &mut Session,
+    module: Handle<Module>,
+    name: Text,
+    address: Maybe<Address>,
+    bytes: Maybe<u64>,
+) -> Result<()> {
+    let name = session.text(name)?;
+    let variable = session.process.modules.get(module)?.image().variable(&name).ok_or(Error::SymbolNotFound)?.clone();
+    address.set(session, Address(variable.address))?;
+    bytes.set(session, variable.bytes)
+}
+
+pub fn reference_named(module: &Module, kind: SymbolKind, name: &str) -> Option<Handle<Reference>> {
+    let kind = if kind == SymbolKind::Surface { ReferenceKind::Surface } else { ReferenceKind::Texture };
+    let index = module.image().references.iter().position(|it| it.kind == kind && it.name == name)?;
+    module.references.get(index).copied()
+}
+
+pub fn reference(
+    session: &mut Session,
+    module: Handle<Module>,
+    kind: SymbolKind,
+    name: Text,
+    reference: Out<Address>,
+) -> Result<()> {
+    let name = session.text(name)?;
+    let handle = reference_named(session.process.modules.get(module)?, kind, &name).ok_or(Error::SymbolNotFound)?;
+    reference.set(session, Address(handle.word()))
+}

@@ -1,0 +1,141 @@
+//! What is known of a pointer, and hints about managed memory.
+
+use super::prelude::*;
+use super::stream::{self, Stream};
+use crate::abi::cuda::memory::{ATTACH_GLOBAL, Allocation, Kind};
+use crate::abi::cuda::protocol::{Advice, MemoryType, PointerAttribute, RangeAttribute, Wide};
+use crate::abi::cuda::transfer::Residence;
+
+/// `cudaCpuDeviceId` and `cudaInvalidDeviceId`.
+const CPU: i32 = -1;
+const NO_DEVICE: i32 = -2;
+/// `cudaHostAllocMapped`, which one address space implies.
+const MAPPED: u32 = 2;
+
+pub fn describe_pinned(session: &mut Session, host: Address, device: Maybe<Address>, flags: Maybe<u32>) -> Result<()> {
+    let found = session.process.memory.find(host.0).filter(|(_, it)| it.residence() != Residence::Device);
+    let its_flags = found.ok_or(Error::InvalidValue)?.1.flags;
+    device.set(session, host)?;
+    flags.set(session, its_flags | MAPPED)
+}
+
+pub fn range(session: &mut Session, address: Address, start: Maybe<Address>, bytes: Maybe<u64>) -> Result<()> {
+    let (its_start, &Allocation { bytes: its_bytes, .. }) =
+        session.process.memory.find(address.0).ok_or(Error::SymbolNotFound)?;
+    start.set(session, Address(its_start))?;
+    bytes.set(session, its_bytes)
+}
+
+fn type_at(session: &Session, address: Address) -> MemoryType {
+    match session.process.memory.find(address.0).map(|(_, allocation)| allocation.residence()) {
+        None | Some(Residence::Pageable) => MemoryType::Unregistered,
+        Some(Residence::Pinned) => MemoryType::Host,
+        Some(Residence::Device) => MemoryType::Device,
+        Some(Residence::Managed) => MemoryType::Managed,
+    }
+}
+
+pub fn memory_type(session: &mut Session, address: Address, kind: Out<MemoryType>) -> Result<()> {
+    kind.set(session, type_at(session, address))
+}
+
+pub fn attribute(
+    session: &mut Session,
+    address: Address,
+    attribute: PointerAttribute,
+    data: Address,
+    lenient: bool,
+) -> Result<()> {
+    use PointerAttribute as A;
+    let kind = type_at(session, address);
+    let value = match session.process.memory.find(address.0) {
+        None if !lenient => return Err(Error::InvalidValue),
+        None if attribute == A::DeviceOrdinal => NO_DEVICE as u64,
+        None => 0,
+        Some((start, allocation)) => match attribute {
+            A::Context => allocation.context.word(),
+            A::MemoryType if kind == MemoryType::Managed => MemoryType::Device as u64,
+            A::MemoryType => kind as u64,
+            A::HostPointer if kind == MemoryType::Device => require(lenient).map(|()| 0)?,
+            A::DevicePointer | A::HostPointer => address.0,
+            A::BufferId => allocation.serial + 1,
+            A::IsManaged | A::SyncMemops => (kind == MemoryType::Managed).into(),
+            A::DeviceOrdinal | A::IpcCapable => 0,
+            A::RangeStart => start,
+            A::RangeSize => allocation.bytes,
+            A::Mapped => 1,
+            A::AccessFlags => 3,
+        },
+    };
+    match attribute {
+        A::Context | A::DevicePointer | A::HostPointer | A::RangeStart | A::RangeSize => session.write(data.0, value),
+        A::BufferId => session.write(data.0, Wide(value)),
+        _ => session.write(data.0, value as u32),
+    }
+}
+
+/// The managed allocation that holds a whole range.
+fn managed<'a>(session: &'a mut Session, address: Address, bytes: u64) -> Result<&'a mut Allocation> {
+    let (start, allocation) = session.process.memory.find(address.0).ok_or(Error::InvalidValue)?;
+    require(allocation.kind == Kind::Managed && bytes > 0 && bytes <= start + allocation.bytes - address.0)?;
+    session.process.memory.find_mut(address.0).ok_or(Error::InvalidValue)
+}
+
+/// Prefetching needs a device that can share managed memory with the host while it runs. Kepler cannot.
+pub fn prefetch(
+    session: &mut Session,
+    address: Address,
+    bytes: u64,
+    _device: i32,
+    stream: Handle<Stream>,
+) -> Result<()> {
+    stream::resolve(session, stream)?;
+    managed(session, address, bytes)?;
+    Err(session.because(Error::InvalidDevice, "Kepler has no concurrent managed access"))
+}
+
+/// For the same reason, advice can name only the host. It is kept for whole allocations.
+pub fn advise(session: &mut Session, address: Address, bytes: u64, advice: Advice, device: i32) -> Result<()> {
+    let advised = &mut managed(session, address, bytes)?.advised;
+    let names_device = matches!(advice, Advice::SetPreferredLocation | Advice::SetAccessedBy | Advice::UnsetAccessedBy);
+    Error::InvalidDevice.unless(!names_device || device == CPU)?;
+    match advice {
+        Advice::SetReadMostly | Advice::UnsetReadMostly => advised.read_mostly = advice == Advice::SetReadMostly,
+        Advice::SetPreferredLocation | Advice::UnsetPreferredLocation => advised.prefers_host = names_device,
+        Advice::SetAccessedBy | Advice::UnsetAccessedBy => advised.accessed_by_host = advice == Advice::SetAccessedBy,
+    }
+    Ok(())
+}
+
+pub fn range_attribute(
+    session: &mut Session,
+    address: Address,
+    bytes: u64,
+    attribute: RangeAttribute,
+    data: Address,
+    data_bytes: u64,
+) -> Result<()> {
+    let advised = managed(session, address, bytes)?.advised;
+    require(data_bytes == 4 || (attribute == RangeAttribute::AccessedBy && data_bytes > 0 && data_bytes % 4 == 0))?;
+    let host_if = |condition| if condition { CPU } else { NO_DEVICE };
+    let first = match attribute {
+        RangeAttribute::ReadMostly => advised.read_mostly.into(),
+        RangeAttribute::PreferredLocation => host_if(advised.prefers_host),
+        RangeAttribute::AccessedBy => host_if(advised.accessed_by_host),
+        RangeAttribute::LastPrefetchLocation => NO_DEVICE,
+    };
+    session.bytes_mut(data.0, data_bytes)?.as_chunks_mut().0.fill(NO_DEVICE.to_le_bytes());
+    session.write(data.0, first)
+}
+
+/// Memory that is attached to the host or to one stream stays within the host's reach while kernels run.
+pub fn attach(session: &mut Session, stream: Handle<Stream>, address: Address, bytes: u64, flags: u32) -> Result<()> {
+    const ATTACH_SINGLE: u32 = 4;
+    let stream = stream::resolve(session, stream)?;
+    require(matches!(flags, ATTACH_GLOBAL | 2 | ATTACH_SINGLE))?;
+    require(flags != ATTACH_SINGLE || !session.process.streams[stream].is_legacy())?;
+    let allocation = managed(session, address, bytes.max(1))?;
+    require(bytes == 0 || bytes == allocation.bytes)?;
+    allocation.flags = flags;
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! What can be put in a stream.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::calls::context::Context;
+use super::handles::Handle;
+use super::protocol::HostCall;
+use super::transfer::Transfer;
+use crate::clock::SimTime;
+use crate::gpu::Launch;
+use crate::mem::SpaceId;
+use crate::observe::Work;
+
+/// When one recording of an event happened, once it has.
+pub type Stamp = Rc<Cell<Option<SimTime>>>;
+
+pub enum Command {
+    Kernel(Box<Launch>),
+    Transfer(Box<Transfer>),
+    /// Moves this many bytes of managed memory to the device, ahead of a kernel.
+    Migration(u64),
+    HostCall(HostCall),
+    Record(Stamp),
+    WaitForEvent,
+    /// Does nothing; it gathers the ends of a graph.
+    Join,
+    /// Lets a guest thread's call go on.
+    Wake(u32),
+}
+
+/// A command, and whose it is.
+pub struct Job {
+    pub command: Command,
+    pub space: SpaceId,
+    pub context: Handle<Context>,
+    /// The number of its stream.
+    pub stream: u64,
+    /// From when it is ready until it starts.
+    pub latency: SimTime,
+    /// When it started. A command that is skipped after a fault never does.
+    pub started: Option<SimTime>,
+}
+
+impl Command {
+    /// A job in no stream.
+    pub fn unordered(self, space: SpaceId) -> Job {
+        Job { command: self, space, context: Handle::NULL, stream: 0, latency: SimTime::ZERO, started: None }
+    }
+
+    /// How it shows in a log or a timeline, if it does.
+    pub fn describe(&self) -> Option<(Work, String)> {
+        match self {
+            Self::Kernel(launch) => Some((Work::Kernel, launch.kernel.name().to_string())),
+            Self::Transfer(transfer) => Some(transfer.describe()),
+            Self::Migration(bytes) => Some((Work::Upload, format!("{bytes} bytes of managed memory"))),
+            Self::HostCall(call) => Some((Work::Other, format!("host function at {:#x}", call.function.0))),
+            Self::Record(_) => Some((Work::Other, "record an event".into())),
+            Self::WaitForEvent => Some((Work::Other, "wait for an event".into())),
+            Self::Join | Self::Wake(_) => None,
+        }
+    }
+}

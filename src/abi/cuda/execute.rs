@@ -1,0 +1,177 @@
+//! Runs the queue's commands as simulated time passes: on the GPU, on the copy engines, or on a guest thread.
+
+use std::collections::BTreeMap;
+
+use super::command::{Command, Job};
+use super::error::Error;
+use super::protocol::HostCall;
+use super::queue::{Step, Ticket};
+use super::{Cuda, Env, Progress};
+use crate::clock::SimTime;
+use crate::gpu::kepler::timing::memory::CopyKind;
+use crate::gpu::{Completed, KernelFault, LaunchId};
+use crate::mem::SpaceId;
+use crate::observe::{Event, Kind, Observers, StreamCommand};
+
+/// What is at work on the card.
+#[derive(Default)]
+pub struct Engines {
+    pub kernels: BTreeMap<LaunchId, Ticket>,
+    /// When each path for copies is next free: the two copy engines, and the card's own memory.
+    free_at: [SimTime; 3],
+}
+
+impl Engines {
+    /// Books a path, first come first served, and returns when the copy starts.
+    fn book(&mut self, kind: CopyKind, copy_engines: u32, now: SimTime, duration: SimTime) -> SimTime {
+        let free_at = &mut self.free_at[match kind {
+            CopyKind::ToDevice => 0,
+            CopyKind::ToHost => usize::from(copy_engines > 1),
+            CopyKind::OnDevice | CopyKind::Fill => 2,
+        }];
+        let start = now.max(*free_at);
+        *free_at = start + duration;
+        start
+    }
+}
+
+impl Cuda {
+    /// Runs streams, copies and the GPU up to `until`. Returns early when it wakes a thread or the GPU pauses.
+    /// With `SimTime::MAX` it also returns when nothing more can happen, and `reached` is then the last activity.
+    pub fn advance(&mut self, until: SimTime, env: &mut Env) -> Progress {
+        let mut paused = false;
+        loop {
+            while let Some((ticket, step)) = self.shared.queue.pop_due(self.now) {
+                match step {
+                    Step::Start => self.start(ticket, env),
+                    Step::Finish => self.finish(ticket, env),
+                }
+            }
+            if paused || self.now >= until || !self.woken.is_empty() || (until == SimTime::MAX && self.is_idle()) {
+                return Progress { reached: self.now, woken: std::mem::take(&mut self.woken) };
+            }
+            let next = self.shared.queue.next_due().map_or(until, |due| due.min(until));
+            if self.engines.kernels.is_empty() {
+                self.now = next;
+                continue;
+            }
+            let (reached, completed) = env.gpu.run(next, env.spaces, env.observers);
+            self.now = self.now.max(reached);
+            // The machine looks at its limits and its progress line after each kernel, too.
+            paused = reached < next;
+            if let Some(completed) = completed {
+                self.kernel_ended(completed, env);
+            }
+        }
+    }
+
+    fn start(&mut self, ticket: Ticket, env: &mut Env) {
+        let (now, copy_engines) = (self.now, self.shared.config.gpu.copy_engines);
+        let Some(job) = self.shared.queue.job(ticket) else { return };
+        let Some(process) = self.processes.get_mut(&job.space) else { return };
+        let error = process.contexts.get(job.context).map_or(Some(Error::ContextIsDestroyed), |c| c.sticky_error);
+        let mut book = |kind, duration| {
+            let start = self.engines.book(kind, copy_engines, now, duration);
+            (start, Some(start + duration))
+        };
+        let (start, end) = match (&job.command, error) {
+            // After a fault only callbacks are still called, to hear of it.
+            (&Command::HostCall(call), _) if error.is_none() || call.is_callback => {
+                let call = HostCall { status: error.map_or(0, |error| error as u32), ..call };
+                let (server, space) = (process.host_calls.add(ticket, call), job.space);
+                self.announce(ticket, now, env);
+                if let Some(thread) = server {
+                    self.shared.queue.push(Command::Wake(thread).unordered(space), None, now);
+                }
+                return;
+            }
+            (_, Some(_)) => return self.finish(ticket, env),
+            (Command::Kernel(launch), _) => {
+                self.engines.kernels.insert(env.gpu.submit((**launch).clone(), now), ticket);
+                (now, None)
+            }
+            (Command::Transfer(transfer), _) => match transfer.route() {
+                Some((kind, pinned)) => book(kind, self.shared.transfers.copy_time(kind, pinned, transfer.bytes())),
+                None => (now, Some(now + transfer.host_time(&self.shared.config))),
+            },
+            (&Command::Migration(bytes), _) => {
+                book(CopyKind::ToDevice, self.shared.transfers.migration_time(CopyKind::ToDevice, bytes))
+            }
+            _ => (now, Some(now)),
+        };
+        self.announce(ticket, start, env);
+        if let Some(end) = end {
+            self.shared.queue.schedule(ticket, Step::Finish, end);
+        }
+    }
+
+    fn announce(&mut self, ticket: Ticket, start: SimTime, env: &mut Env) {
+        if let Some(job) = self.shared.queue.job(ticket) {
+            job.started = Some(start);
+            report(job, None, env.observers);
+        }
+    }
+
+    fn finish(&mut self, ticket: Ticket, env: &mut Env) {
+        let Some(job) = self.shared.queue.finish(ticket, self.now) else { return };
+        report(&job, Some(self.now), env.observers);
+        match job.command {
+            Command::Kernel(_) => {
+                self.processes.entry(job.space).and_modify(|process| process.kernels_in_flight -= 1);
+            }
+            Command::Transfer(transfer) if job.started.is_some() => {
+                if let Err(fault) = transfer.perform(job.space, &mut env.spaces[job.space], env.observers) {
+                    env.observers.emit(Event::Fault(format!("a copy's memory went away while it was queued: {fault}")));
+                    self.poison(job.space, Error::IllegalAddress, env);
+                }
+            }
+            Command::Record(stamp) => stamp.set(Some(self.now)),
+            Command::Wake(thread) => self.wake(thread, env),
+            _ => {}
+        }
+    }
+
+    fn kernel_ended(&mut self, completed: Completed, env: &mut Env) {
+        let Some(ticket) = self.engines.kernels.remove(&completed.id) else { return };
+        let Some(space) = self.shared.queue.job(ticket).map(|job| job.space) else { return };
+        if let Some(process) = self.processes.get_mut(&space) {
+            process.output.standard.extend(completed.output);
+            process.output.errors.extend(completed.errors);
+        }
+        if let Some(fault) = completed.fault {
+            env.observers.emit(Event::Fault(self.explain(space, &fault)));
+            self.poison(space, Error::from_number(fault.cuda_error()), env);
+        }
+        self.finish(ticket, env);
+    }
+
+    fn explain(&self, space: SpaceId, fault: &KernelFault) -> String {
+        let whereabouts = fault.address().and_then(|address| self.processes.get(&space)?.memory.locate(address));
+        whereabouts.map_or(fault.to_string(), |whereabouts| format!("{fault}\n{whereabouts}"))
+    }
+
+    /// Gives every context of a process a sticky error, and stops its kernels.
+    fn poison(&mut self, space: SpaceId, error: Error, env: &mut Env) {
+        for context in self.processes.get_mut(&space).into_iter().flat_map(|process| process.contexts.values_mut()) {
+            context.sticky_error.get_or_insert(error);
+        }
+        env.gpu.abort(space);
+        let queue = &mut self.shared.queue;
+        self.engines.kernels.retain(|_, &mut ticket| {
+            let stopped = queue.job(ticket).is_some_and(|job| job.space == space);
+            if stopped {
+                queue.schedule(ticket, Step::Finish, self.now);
+            }
+            !stopped
+        });
+    }
+}
+
+fn report(job: &Job, ended: Option<SimTime>, observers: &mut Observers) {
+    if observers.wants(Kind::Stream)
+        && let Some(started) = job.started
+        && let Some((work, text)) = job.command.describe()
+    {
+        observers.emit(Event::StreamCommand(StreamCommand { stream: job.stream, work, text, started, ended }));
+    }
+}

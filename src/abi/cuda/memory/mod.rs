@@ -1,0 +1,262 @@
+//! The allocations of one process: on the card, managed, and pinned on the host.
+
+mod card;
+mod free_list;
+mod managed;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+pub use card::{ALIGNMENT, CHUNK};
+use card::{Card, Pool};
+pub use managed::ATTACH_GLOBAL;
+
+use super::calls::context::Context;
+use super::error::{Error, Result};
+use super::handles::Handle;
+use super::transfer::Residence;
+use crate::mem::{AddressSpace, PAGE_SIZE, Permissions, Purpose, SpaceId, page_ceiling, page_floor};
+use crate::observe::{self, Event, Free, Observers, Origin};
+
+/// What an allocation is for, which decides who may free it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Device,
+    Managed,
+    Pinned,
+    Registered,
+    Array,
+    /// A module's variables and constants.
+    Module,
+    /// What `malloc` in a kernel hands out.
+    Heap,
+}
+
+/// A part of an allocation, as the checker should see it.
+pub type Part = (Range<u64>, Origin);
+
+/// What `cudaMemAdvise` has said. Kepler remembers it and acts on none of it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Advised {
+    pub read_mostly: bool,
+    pub prefers_host: bool,
+    pub accessed_by_host: bool,
+}
+
+pub struct Allocation {
+    pub kind: Kind,
+    /// As asked for.
+    pub bytes: u64,
+    /// The flags of the call that made it; for managed memory, what it is attached to now.
+    pub flags: u32,
+    pub context: Handle<Context>,
+    /// Whether it is the driver's own, which the program may not free.
+    pub internal: bool,
+    pub advised: Advised,
+    /// Counts the process's allocations.
+    pub serial: u64,
+    /// The addresses at which observers were told of it.
+    announced: Vec<u64>,
+}
+
+impl Allocation {
+    pub fn new(kind: Kind, bytes: u64, flags: u32, context: Handle<Context>) -> Self {
+        let (advised, announced) = Default::default();
+        Self { kind, bytes, flags, context, internal: false, advised, serial: 0, announced }
+    }
+
+    pub fn residence(&self) -> Residence {
+        match self.kind {
+            Kind::Pinned | Kind::Registered => Residence::Pinned,
+            Kind::Managed => Residence::Managed,
+            Kind::Device | Kind::Array | Kind::Module | Kind::Heap => Residence::Device,
+        }
+    }
+
+    fn pool(&self) -> Pool {
+        if self.kind == Kind::Managed { Pool::Managed } else { Pool::Plain }
+    }
+}
+
+/// What allocating and freeing change outside the process's own tables.
+pub struct Surroundings<'a> {
+    pub id: SpaceId,
+    pub space: &'a mut AddressSpace,
+    pub observers: &'a mut Observers,
+    pub capacity: u64,
+    pub free_bytes: &'a mut u64,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    card: Card,
+    /// An address that the card's range should stay below, and the most bytes that it needs.
+    preference: Option<(u64, u64)>,
+    allocations: BTreeMap<u64, Allocation>,
+    /// The pieces of managed memory that are on the host: their ends, by their starts.
+    on_host: BTreeMap<u64, u64>,
+    serial: u64,
+    /// Managed allocations with lower serials have been on the device.
+    serial_at_last_use: u64,
+}
+
+impl Memory {
+    /// Has no effect once the card has its addresses.
+    pub fn prefer_below(&mut self, ceiling: u64, bytes: u64) {
+        self.preference = Some((ceiling, bytes));
+    }
+
+    /// The addresses of the card's memory. The first call chooses them.
+    pub fn device_range(&mut self, space: &mut AddressSpace, capacity: u64) -> Range<u64> {
+        let (ceiling, most) = self.preference.unwrap_or((u64::MAX, u64::MAX));
+        self.card.reserve(space, ceiling, capacity.min(most));
+        self.card.range.clone()
+    }
+
+    /// The free and the total bytes of the card, as far as this process has addresses for them.
+    pub fn capacity(&mut self, around: Surroundings) -> (u64, u64) {
+        let range = self.device_range(around.space, around.capacity);
+        let visible = range.end - range.start;
+        let total = if visible + CHUNK > around.capacity { around.capacity } else { visible };
+        ((visible - self.card.held).min(*around.free_bytes), total)
+    }
+
+    /// Finds room for an allocation of any kind but `Registered`, which must not be empty.
+    pub fn allocate(&mut self, around: Surroundings, allocation: Allocation) -> Result<u64> {
+        let address = if allocation.kind == Kind::Pinned {
+            map_on_host(around.space, allocation.bytes, Permissions::CPU_READ_WRITE | Permissions::GPU_READ_WRITE)
+        } else {
+            self.device_range(around.space, around.capacity);
+            self.card.take(around.space, around.free_bytes, allocation.pool(), allocation.bytes)
+        };
+        let address = address.ok_or(Error::MemoryAllocation)?;
+        self.insert(address, allocation);
+        Ok(address)
+    }
+
+    /// Lets the GPU at the program's own memory.
+    pub fn register(&mut self, space: &mut AddressSpace, address: u64, allocation: Allocation) -> Result<()> {
+        let end = address.checked_add(allocation.bytes).ok_or(Error::InvalidValue)?;
+        if let Some((&start, other)) = self.allocations.range(..end).next_back()
+            && start + other.bytes > address
+        {
+            return Err(if other.kind == Kind::Registered {
+                Error::HostMemoryAlreadyRegistered
+            } else {
+                Error::InvalidValue
+            });
+        }
+        space.bytes(address, allocation.bytes, Permissions::CPU_READ_WRITE)?;
+        grant_gpu(space, address..end, Permissions::GPU_READ_WRITE);
+        self.insert(address, allocation);
+        Ok(())
+    }
+
+    fn insert(&mut self, address: u64, allocation: Allocation) {
+        self.allocations.insert(address, Allocation { serial: self.serial, ..allocation });
+        self.serial += 1;
+    }
+
+    /// Tells observers of the allocation at `address`.
+    pub fn announce(&mut self, around: Surroundings, address: u64, parts: Vec<Part>) {
+        let Some(allocation) = self.allocations.get_mut(&address) else { return };
+        for (Range { start, end }, origin) in parts {
+            allocation.announced.push(start);
+            let part = observe::Allocation {
+                space: crate::gpu::kepler::launch::space_number(around.id),
+                address: start,
+                bytes: end - start,
+                origin,
+            };
+            around.observers.emit_with(observe::Kind::Memory, || Event::Allocate(part));
+        }
+    }
+
+    /// Frees the allocation that starts at `address`, if there is one.
+    pub fn free(&mut self, around: Surroundings, address: u64, by_program: bool) {
+        let Some(allocation) = self.allocations.remove(&address) else { return };
+        report_free(around.id, &allocation, by_program, around.observers);
+        let range = address..address + allocation.bytes;
+        match allocation.kind {
+            // This fails only if the guest has put something else there.
+            Kind::Pinned => drop(around.space.unmap(pages_of(range))),
+            Kind::Registered => {
+                grant_gpu(around.space, range.clone(), Permissions::empty());
+                // Its neighbours may share its first and last pages.
+                let below = self.allocations.range(..address).next_back();
+                for (&start, neighbour) in below.into_iter().chain(self.allocations.range(address..).next()) {
+                    if neighbour.kind == Kind::Registered {
+                        grant_gpu(around.space, start..start + neighbour.bytes, Permissions::GPU_READ_WRITE);
+                    }
+                }
+            }
+            kind => {
+                if kind == Kind::Managed {
+                    self.forget_managed(around.space, address, &allocation);
+                }
+                self.card.give(around.space, around.free_bytes, allocation.pool(), address, allocation.bytes);
+            }
+        }
+    }
+
+    /// Reports all that a process left behind, and returns the bytes of the card that it held.
+    pub fn abandon(self, id: SpaceId, observers: &mut Observers) -> u64 {
+        self.allocations.values().for_each(|allocation| report_free(id, allocation, false, observers));
+        self.card.held
+    }
+
+    /// The starts of a context's allocations.
+    pub fn owned_by(&self, context: Handle<Context>) -> Vec<u64> {
+        self.allocations.iter().filter(|(_, it)| it.context == context).map(|(&address, _)| address).collect()
+    }
+
+    /// The allocation that holds `address`, with its start.
+    pub fn find(&self, address: u64) -> Option<(u64, &Allocation)> {
+        let (&start, allocation) = self.allocations.range(..=address).next_back()?;
+        (address - start < allocation.bytes).then_some((start, allocation))
+    }
+
+    pub fn find_mut(&mut self, address: u64) -> Option<&mut Allocation> {
+        let (start, _) = self.find(address)?;
+        self.allocations.get_mut(&start)
+    }
+
+    /// A sentence on where a faulting address lies, if it is on the card.
+    pub fn locate(&self, address: u64) -> Option<String> {
+        self.card.range.contains(&address).then_some(())?;
+        let below = self.allocations.range(self.card.range.start..=address).next_back();
+        let Some((start, Allocation { bytes, .. })) = below else {
+            return Some("the address is on the card, below every live allocation".into());
+        };
+        Some(match (address - start).checked_sub(*bytes) {
+            Some(past) => {
+                format!("the address is {past} bytes past the end of the {bytes} bytes allocated at {start:#x}")
+            }
+            None => format!("the address is {} bytes into the {bytes} bytes allocated at {start:#x}", address - start),
+        })
+    }
+}
+
+/// Maps fresh pages of the host's memory into the guest.
+pub fn map_on_host(space: &mut AddressSpace, bytes: u64, permissions: Permissions) -> Option<u64> {
+    let bytes = page_ceiling(bytes)?;
+    let start = space.find_free(CHUNK..u64::MAX, bytes, PAGE_SIZE)?;
+    space.map(start..start + bytes, permissions, Purpose::Anonymous).ok().map(|()| start)
+}
+
+fn pages_of(range: Range<u64>) -> Range<u64> {
+    page_floor(range.start)..range.end.next_multiple_of(PAGE_SIZE)
+}
+
+/// Does nothing where the guest has unmapped the pages.
+fn grant_gpu(space: &mut AddressSpace, range: Range<u64>, permissions: Permissions) {
+    space.protect(pages_of(range), Permissions::GPU_READ_WRITE, permissions).ok();
+}
+
+fn report_free(id: SpaceId, allocation: &Allocation, by_program: bool, observers: &mut Observers) {
+    for &address in &allocation.announced {
+        observers.emit_with(observe::Kind::Memory, || {
+            Event::Free(Free { space: crate::gpu::kepler::launch::space_number(id), address, by_program })
+        });
+    }
+}

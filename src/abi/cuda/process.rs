@@ -1,0 +1,98 @@
+//! All that CUDA knows of one process.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::Door;
+use super::calls::array::Array;
+use super::calls::callback::HostCalls;
+use super::calls::capture::Capture;
+use super::calls::context::{Context, Primary};
+use super::calls::event::Event;
+use super::calls::executable::Executable;
+use super::calls::function::Function;
+use super::calls::graph::Graphs;
+use super::calls::module::Module;
+use super::calls::reference::Reference;
+use super::calls::registry::Registry;
+use super::calls::stream::Stream;
+use super::handles::{Handle, Numbers, Table};
+use super::memory::Memory;
+use super::protocol::{CaptureMode, OutputFile, version2};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stage {
+    #[default]
+    Unused,
+    Initialised,
+    /// Forked from a process that had used CUDA. As on hardware, it cannot.
+    Orphaned,
+}
+
+#[derive(Default)]
+pub struct Thread {
+    /// The last one is current.
+    pub contexts: Vec<Handle<Context>>,
+    pub capture_mode: CaptureMode,
+}
+
+/// What kernels have printed and the guest has not fetched yet.
+#[derive(Default)]
+pub struct Output {
+    pub standard: VecDeque<u8>,
+    pub errors: VecDeque<u8>,
+}
+
+impl Output {
+    pub fn is_empty(&self) -> bool {
+        self.standard.is_empty() && self.errors.is_empty()
+    }
+
+    pub fn of(&mut self, file: OutputFile) -> &mut VecDeque<u8> {
+        match file {
+            OutputFile::Standard => &mut self.standard,
+            OutputFile::Errors => &mut self.errors,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Process {
+    pub stage: Stage,
+    /// The doors that speak version 3.
+    pub announced: BTreeSet<Door>,
+    pub version2: version2::State,
+    pub numbers: Numbers,
+    pub registry: Registry,
+    pub threads: BTreeMap<u32, Thread>,
+    pub primary: Primary,
+    pub contexts: Table<Context>,
+    pub memory: Memory,
+    pub streams: Table<Stream>,
+    pub events: Table<Event>,
+    pub modules: Table<Module>,
+    pub functions: Table<Function>,
+    pub arrays: Table<Array>,
+    pub references: Table<Reference>,
+    pub captures: Table<Capture>,
+    pub graphs: Graphs,
+    pub executables: Table<Executable>,
+    pub host_calls: HostCalls,
+    pub output: Output,
+    /// Launches that are queued or running.
+    pub kernels_in_flight: u64,
+    /// Whether the program is between its calls that start and stop the profiler.
+    pub profiling: bool,
+}
+
+impl Process {
+    /// The state of a child.
+    pub fn fork(&self) -> Self {
+        Self {
+            stage: if self.stage == Stage::Unused { Stage::Unused } else { Stage::Orphaned },
+            announced: self.announced.clone(),
+            numbers: self.numbers.clone(),
+            registry: self.registry.clone(),
+            ..Self::default()
+        }
+    }
+}

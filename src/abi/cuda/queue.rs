@@ -1,0 +1,101 @@
+//! Every command that has not finished, and the order among them.
+//!
+//! The queue knows nothing of streams. A command names the earlier ones that it follows; streams, events, graphs and
+//! the calls that wait are all just ways of choosing those.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use smallvec::SmallVec;
+
+use super::command::Job;
+use crate::clock::SimTime;
+use crate::mem::SpaceId;
+
+/// Names a command. Tickets rise in the order of submission.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(u64);
+
+/// What is due for a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    Start,
+    Finish,
+}
+
+struct Pending {
+    job: Job,
+    /// How many of the commands that it follows are pending.
+    blockers: usize,
+    followers: SmallVec<[Ticket; 2]>,
+    earliest: SimTime,
+}
+
+#[derive(Default)]
+pub struct Queue {
+    pending: BTreeMap<Ticket, Pending>,
+    /// Steps at the same time are taken in the order of submission.
+    due: BinaryHeap<Reverse<(SimTime, Ticket, Step)>>,
+    issued: u64,
+}
+
+impl Queue {
+    /// Adds a job that is ready when all of `after` have finished, and not before `earliest`.
+    pub fn push(&mut self, job: Job, after: impl IntoIterator<Item = Ticket>, earliest: SimTime) -> Ticket {
+        let ticket = Ticket(self.issued);
+        self.issued += 1;
+        let mut blockers = 0;
+        for earlier in after {
+            if let Some(earlier) = self.pending.get_mut(&earlier) {
+                earlier.followers.push(ticket);
+                blockers += 1;
+            }
+        }
+        if blockers == 0 {
+            self.schedule(ticket, Step::Start, earliest + job.latency);
+        }
+        self.pending.insert(ticket, Pending { job, blockers, followers: SmallVec::new(), earliest });
+        ticket
+    }
+
+    pub fn is_pending(&self, ticket: Ticket) -> bool {
+        self.pending.contains_key(&ticket)
+    }
+
+    pub fn job(&mut self, ticket: Ticket) -> Option<&mut Job> {
+        self.pending.get_mut(&ticket).map(|pending| &mut pending.job)
+    }
+
+    pub fn schedule(&mut self, ticket: Ticket, step: Step, time: SimTime) {
+        self.due.push(Reverse((time, ticket, step)));
+    }
+
+    pub fn next_due(&self) -> Option<SimTime> {
+        self.due.peek().map(|Reverse((time, ..))| *time)
+    }
+
+    pub fn pop_due(&mut self, now: SimTime) -> Option<(Ticket, Step)> {
+        self.next_due().filter(|&time| time <= now)?;
+        self.due.pop().map(|Reverse((_, ticket, step))| (ticket, step))
+    }
+
+    /// Takes a job out, and readies those that waited only for it.
+    pub fn finish(&mut self, ticket: Ticket, now: SimTime) -> Option<Job> {
+        let finished = self.pending.remove(&ticket)?;
+        for follower in finished.followers {
+            let Some(pending) = self.pending.get_mut(&follower) else { continue };
+            pending.blockers -= 1;
+            if pending.blockers == 0 {
+                let time = pending.earliest.max(now) + pending.job.latency;
+                self.schedule(follower, Step::Start, time);
+            }
+        }
+        Some(finished.job)
+    }
+
+    /// Drops the jobs of a process. No other process's job can follow one of them.
+    pub fn forget(&mut self, space: SpaceId) {
+        self.pending.retain(|_, pending| pending.job.space != space);
+        self.due.retain(|Reverse((_, ticket, _))| self.pending.contains_key(ticket));
+    }
+}

@@ -1,0 +1,185 @@
+//! A copy or a memset whose addresses have been resolved and checked.
+
+use std::rc::Rc;
+
+use crate::clock::{Frequency, SimTime};
+use crate::config::Config;
+use crate::gpu::kepler::timing::memory::CopyKind;
+use crate::mem::{AddressSpace, Fault, Permissions, SpaceId};
+use crate::observe::{Event, Fill, Kind, Observers, Work};
+
+/// Where one end of a transfer lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Residence {
+    Pageable,
+    Pinned,
+    Device,
+    Managed,
+}
+
+impl Residence {
+    pub fn is_host(self) -> bool {
+        matches!(self, Self::Pageable | Self::Pinned)
+    }
+
+    pub fn for_reading(self) -> Permissions {
+        if self == Self::Pageable { Permissions::CPU_READ } else { Permissions::GPU_READ }
+    }
+
+    pub fn for_writing(self) -> Permissions {
+        if self == Self::Pageable { Permissions::CPU_WRITE } else { Permissions::GPU_WRITE }
+    }
+}
+
+/// Bytes in a row, rows in a slice, and slices. None is zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub width: u64,
+    pub height: u64,
+    pub depth: u64,
+}
+
+/// One end of a transfer.
+#[derive(Clone, Copy, Debug)]
+pub struct End {
+    pub address: u64,
+    pub row_pitch: u64,
+    pub slice_pitch: u64,
+    pub residence: Residence,
+    /// For a run of bytes in an array: the bytes of the array's row that come before it, and all that a row has.
+    /// The run goes on in the next row when it reaches the end of one.
+    pub wrap: Option<(u64, u64)>,
+}
+
+impl End {
+    /// The address of byte `x` of a row, and how many bytes follow it without a gap.
+    fn locate(self, x: u64, y: u64, z: u64) -> (u64, u64) {
+        let Some((before, row_bytes)) = self.wrap else {
+            return (self.address + z * self.slice_pitch + y * self.row_pitch + x, u64::MAX);
+        };
+        let (row, column) = ((before + x) / row_bytes, (before + x) % row_bytes);
+        (self.address - before + row * self.row_pitch + column, row_bytes - column)
+    }
+
+    /// From the first byte to just past the last.
+    pub fn span(self, extent: Extent) -> Option<u64> {
+        if let Some((before, row_bytes)) = self.wrap {
+            let last = before.checked_add(extent.width - 1)?;
+            return Some((last / row_bytes).checked_mul(self.row_pitch)?.checked_add(last % row_bytes + 1)? - before);
+        }
+        let rows = (extent.height - 1).checked_mul(self.row_pitch)?;
+        (extent.depth - 1).checked_mul(self.slice_pitch)?.checked_add(rows)?.checked_add(extent.width)
+    }
+}
+
+impl Extent {
+    fn rows(self) -> impl Iterator<Item = (u64, u64)> {
+        (0..self.depth).flat_map(move |z| (0..self.height).map(move |y| (y, z)))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Memory(End),
+    /// Pageable memory that was read during the call, with its rows packed.
+    Staged(Rc<[u8]>),
+    /// The low `bytes` of a value, again and again.
+    Pattern {
+        value: u32,
+        bytes: usize,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Transfer {
+    pub to: End,
+    pub from: Source,
+    pub extent: Extent,
+}
+
+impl Transfer {
+    pub fn bytes(&self) -> u64 {
+        self.extent.width * self.extent.height * self.extent.depth
+    }
+
+    /// The path that it takes, and whether its host end is pinned. A copy within the host takes none.
+    pub fn route(&self) -> Option<(CopyKind, bool)> {
+        let (to, from) = match self.from {
+            Source::Memory(from) => (self.to.residence, from.residence),
+            Source::Staged(_) => (self.to.residence, Residence::Pageable),
+            Source::Pattern { .. } if self.to.residence.is_host() => return Some((CopyKind::ToHost, true)),
+            Source::Pattern { .. } => return Some((CopyKind::Fill, true)),
+        };
+        match (from.is_host(), to.is_host()) {
+            (true, true) => None,
+            (true, false) => Some((CopyKind::ToDevice, from == Residence::Pinned)),
+            (false, true) => Some((CopyKind::ToHost, to == Residence::Pinned)),
+            (false, false) => Some((CopyKind::OnDevice, true)),
+        }
+    }
+
+    /// How long the CPU takes to copy as much.
+    pub fn host_time(&self, config: &Config) -> SimTime {
+        Frequency::from_mhz(config.pcie.staging_bandwidth * 1e3).time_of(self.bytes())
+    }
+
+    pub fn describe(&self) -> (Work, String) {
+        let work = match (&self.from, self.route()) {
+            (Source::Pattern { .. }, _) => Work::Memset,
+            (_, Some((CopyKind::ToDevice, _))) => Work::Upload,
+            (_, Some((CopyKind::ToHost, _))) => Work::Download,
+            _ => Work::Copy,
+        };
+        (work, format!("{} bytes to {:#x}", self.bytes(), self.to.address))
+    }
+
+    /// Reads the source now, so that the program may reuse it at once.
+    pub fn stage(&mut self, space: &AddressSpace) -> Result<(), Fault> {
+        if let Source::Memory(from) = self.from {
+            let row = |(y, z)| space.bytes(from.locate(0, y, z).0, self.extent.width, Permissions::CPU_READ);
+            let rows = self.extent.rows().map(row);
+            self.from = Source::Staged(rows.collect::<Result<Vec<_>, _>>()?.concat().into());
+        }
+        Ok(())
+    }
+
+    /// Moves the bytes. It fails only if the guest unmapped them in the meantime.
+    pub fn perform(&self, id: SpaceId, space: &mut AddressSpace, observers: &mut Observers) -> Result<(), Fault> {
+        let (width, writing) = (self.extent.width, self.to.residence.for_writing());
+        let mut moved = 0;
+        for (y, z) in self.extent.rows() {
+            let mut x = 0;
+            while x < width {
+                let (address, room) = self.to.locate(x, y, z);
+                let (mut bytes, mut source) = (room.min(width - x), None);
+                match &self.from {
+                    Source::Memory(from) => {
+                        let (start, available) = from.locate(x, y, z);
+                        (bytes, source) = (bytes.min(available), Some(start));
+                        space.copy((address, writing), (start, from.residence.for_reading()), bytes)?;
+                    }
+                    Source::Staged(staged) => {
+                        space.bytes_mut(address, bytes, writing)?.copy_from_slice(&staged[moved..][..bytes as usize]);
+                    }
+                    Source::Pattern { value, bytes: size } => {
+                        fill(space.bytes_mut(address, bytes, writing)?, &value.to_le_bytes()[..*size]);
+                    }
+                }
+                observers.emit_with(Kind::Memory, || {
+                    Event::Fill(Fill { space: crate::gpu::kepler::launch::space_number(id), address, bytes, source })
+                });
+                (x, moved) = (x + bytes, moved + bytes as usize);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn fill(row: &mut [u8], element: &[u8]) {
+    match *element {
+        [byte] => row.fill(byte),
+        [a, b] => row.as_chunks_mut().0.fill([a, b]),
+        [a, b, c, d] => row.as_chunks_mut().0.fill([a, b, c, d]),
+        _ => unreachable!("a memset's element has 1, 2 or 4 bytes"),
+    }
+}

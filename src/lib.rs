@@ -1,4 +1,15 @@
 //! Runs unmodified CUDA programs with no GPU, on an x86 emulator and a cycle-level model of NVIDIA's Kepler GK110.
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | choose a card | [`Config`] |
+//! | run a program | [`Simulation`] |
+//! | read the results | [`statistics`] |
+//! | count something of your own | [`events`] |
+//! | replace a scheduler or a cache rule | [`policy`] |
+//! | offer those through the whole command line | [`CommandLine`] |
+
+#![warn(missing_docs)]
 
 mod abi;
 mod check;
@@ -6,11 +17,42 @@ mod cli;
 mod clock;
 mod config;
 mod gpu;
+mod machine;
 mod mem;
 mod observe;
 mod report;
+mod simulation;
+mod sweep;
 mod toolchain;
 mod trace;
 mod x86;
 
 pub use cli::CommandLine;
+pub use clock::SimTime;
+pub use config::{Config, ConfigError};
+pub use observe::statistics::Mode;
+pub use simulation::{Error, Simulation};
+
+/// What a run measured.
+pub mod statistics {
+    pub use crate::observe::statistics::{
+        CpuTotals, Exit, ExitReason, GpuTotals, Host, KernelStatistics, Metrics, Statistics, StatisticsError,
+    };
+}
+
+/// The stream of events, and the trait for those who watch it.
+pub mod events {
+    pub use crate::observe::event::*;
+    pub use crate::observe::{Counter, Kind, Kinds, Observer};
+}
+
+/// The decisions that a user can replace: each is a small trait, and each policy has a name in the configuration.
+pub mod policy {
+    pub use crate::gpu::kepler::policy::memory::{
+        CacheBypass, CacheMaker, CacheMiss, CacheShape, CacheSlot, DramQueue, DramScheduler, QueuedRequest,
+        Replacement, SetIndexing,
+    };
+    pub use crate::gpu::kepler::policy::{
+        BlockOffer, BlockScheduler, Maker, Policies, Registry, SmxLoad, WarpScheduler, WarpSet, Warps,
+    };
+}

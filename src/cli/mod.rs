@@ -4,18 +4,23 @@ mod cc;
 mod config;
 mod disasm;
 mod failure;
+mod labs;
+mod multi2sim;
 mod output;
 mod report;
+mod run;
 mod setup;
+mod sweep;
 mod trace;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use failure::{Failure, Outcome, SIMULATOR_ERROR};
 
+use crate::gpu::Policies;
 use crate::observe::Observer;
 
 const EXAMPLES: &str = "\
@@ -23,7 +28,9 @@ Examples:
   m2s-rs setup                          install a CUDA compiler, once
   m2s-rs run saxpy.cu                   build a program and run it on a timed Tesla K20c
   m2s-rs run --report p.html saxpy.cu   the same, and write a profile page
-  m2s-rs labs kepler-labs               write out the examples and labs";
+  m2s-rs labs kepler-labs               write out the examples and labs
+
+With no command, the options are Multi2Sim's; `m2s-rs --kpl-help` lists them.";
 
 /// Runs unmodified CUDA programs with no GPU, on a cycle-level model of NVIDIA's Kepler GK110.
 #[derive(Parser)]
@@ -35,12 +42,17 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(Box<run::Args>),
     Cc(cc::Args),
     Setup(setup::Args),
     Disasm(disasm::Args),
     Config(config::Args),
     Trace(Box<trace::Args>),
     Report(report::Args),
+    Sweep(sweep::Args),
+    #[command(hide = true)]
+    SweepPoint(sweep::PointArgs),
+    Labs(labs::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(m2s-rs completions bash)")]
     Completions {
@@ -52,15 +64,22 @@ enum Command {
 ///
 /// ```no_run
 /// fn main() -> std::process::ExitCode {
-///     m2s_rs::CommandLine::default().run()
+///     m2s_rs::CommandLine::default().policies(m2s_rs::policy::Policies::default()).run()
 /// }
 /// ```
 #[derive(Default)]
 pub struct CommandLine {
+    policies: Policies,
     observers: Vec<Box<dyn Observer>>,
 }
 
 impl CommandLine {
+    /// Sets the policies that configurations can name.
+    pub fn policies(mut self, policies: Policies) -> Self {
+        self.policies = policies;
+        self
+    }
+
     /// Adds an observer to the run.
     pub fn observer(mut self, observer: impl Observer) -> Self {
         self.observers.push(Box::new(observer));
@@ -74,7 +93,10 @@ impl CommandLine {
         ExitCode::from(outcome.unwrap_or_else(Failure::report))
     }
 
-    fn dispatch(self, words: Vec<OsString>) -> Outcome {
+    fn dispatch(self, mut words: Vec<OsString>) -> Outcome {
+        if words.get(1).is_some_and(|first| is_multi2sim_form(first)) {
+            return multi2sim::run(words.split_off(1), self);
+        }
         let arguments = match Arguments::try_parse_from(words) {
             Ok(arguments) => arguments,
             Err(usage) => {
@@ -83,17 +105,34 @@ impl CommandLine {
             }
         };
         match arguments.command {
+            Command::Run(args) => run::run(*args, self),
             Command::Cc(args) => cc::run(&args),
             Command::Setup(args) => setup::run(&args),
             Command::Disasm(args) => disasm::run(&args),
-            Command::Config(args) => config::run(&args, &crate::gpu::Policies::default()),
+            Command::Config(args) => config::run(&args, &self.policies),
             Command::Trace(args) => trace::run(&args),
             Command::Report(args) => report::run(&args),
+            Command::Sweep(args) => sweep::run(&args),
+            Command::SweepPoint(args) => sweep::run_point(&args, self),
+            Command::Labs(args) => labs::run(&args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "m2s-rs", &mut script);
                 output::print(String::from_utf8_lossy(&script))
             }
         }
+    }
+}
+
+/// Whether the first argument starts a command line of Multi2Sim's: it is an option or a program, and not one of our
+/// commands, even mistyped.
+fn is_multi2sim_form(first: &OsStr) -> bool {
+    let word = first.to_string_lossy();
+    let ours = Arguments::command();
+    let names = ours.get_subcommands().map(clap::Command::get_name).chain(["help", "--help", "-h", "--version", "-V"]);
+    match names.map(|name| strsim::damerau_levenshtein(name, &word)).min() {
+        Some(0) => false,
+        Some(1) => std::path::Path::new(first).exists(),
+        _ => true,
     }
 }

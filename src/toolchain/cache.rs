@@ -52,20 +52,13 @@ impl Cache {
         self.root.join(name)
     }
 
-    /// A folder whose contents the caller manages.
-    pub fn folder(&self, name: &str) -> Result<PathBuf> {
-        let folder = self.path(name);
-        create_private(&folder)?;
-        Ok(folder)
-    }
-
     /// The folder `name`, which `fill` makes the first time. It appears whole or not at all.
     pub fn entry(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let entry = self.path(name);
         if entry.is_dir() {
             return Ok(entry);
         }
-        let lock_path = self.folder("locks")?.join(name);
+        let lock_path = self.path(&format!("{name}.lock"));
         let lock = File::create(&lock_path).map_err(at(&lock_path))?;
         // The lock only saves double work, so a file system without locks does no harm.
         let _ = lock.lock();

@@ -10,6 +10,7 @@ mod guest_lib;
 mod install;
 mod invocation;
 mod nvcc;
+mod on_demand;
 mod tool;
 
 use std::io;
@@ -17,9 +18,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use cache::Cache;
+pub use cache::digest;
 pub use compiler::{CudaCompiler, Frontend};
+pub use guest_lib::SOURCES as GUEST_LIB;
 pub use install::{LICENCE_NOTICE, Requirement};
 use invocation::Invocation;
+pub use on_demand::OnDemand;
 
 /// Why something could not be built or installed.
 #[derive(Debug, thiserror::Error)]
@@ -84,25 +88,17 @@ impl Toolchain {
         program.extension().is_some_and(|extension| extension == "c" || extension == "cu")
     }
 
-    /// Builds one source file, optimised and with line tables, and returns the executable.
-    ///
-    /// A guest can see its executable's path, so the same source always builds to the same one.
-    pub fn build_source(&self, source: &Path) -> Result<PathBuf> {
-        let identity = source.canonicalize().map_err(at(source))?;
-        let folder = self.cache.folder("programs")?;
-        let program = folder.join(cache::digest([identity.as_os_str().as_encoded_bytes()]));
-        let scratch = tempfile::tempdir_in(&folder).map_err(at(&folder))?;
-        let built = scratch.path().join("program");
+    /// Builds one source file into `program`, with `-O2` and `options`. Plain C needs no CUDA compiler.
+    pub fn build(&self, source: &Path, options: &[String], program: &Path) -> Result<()> {
         // A leading dash would make the file's name an option.
         let source = Path::new(".").join(source);
-        let arguments = ["-O2", "-lineinfo", "-o", &built.to_string_lossy(), &source.to_string_lossy()];
-        let arguments = arguments.map(String::from);
+        let own = ["-o", &program.to_string_lossy(), &source.to_string_lossy()].map(String::from);
+        let level = (!Invocation::parse(options)?.has("O")).then(|| "-O2".to_owned());
+        let arguments = [level.as_slice(), &own, options].concat();
         if source.extension().is_some_and(|extension| extension == "c") {
-            direct::run(&self.cache, self.find_compiler()?.as_ref(), &Invocation::parse(&arguments)?)?;
+            direct::run(&self.cache, self.find_compiler()?.as_ref(), &Invocation::parse(&arguments)?)
         } else {
-            self.compile(&arguments)?;
+            self.compile(&arguments)
         }
-        std::fs::rename(&built, &program).map_err(at(&program))?;
-        Ok(program)
     }
 }

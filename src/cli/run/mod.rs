@@ -1,0 +1,177 @@
+//! `m2s-rs run`.
+
+mod skip_ahead;
+mod summary;
+mod watch;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::net::{Ipv4Addr, TcpListener};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::ValueHint;
+use skip_ahead::SkipAheadArgs;
+pub use watch::Watch;
+
+use super::CommandLine;
+use super::failure::{Failure, Outcome};
+use super::output::{say, to_stderr};
+use super::trace::ObserveArgs;
+use crate::config::Config;
+use crate::machine::Results;
+use crate::observe::statistics::{Mode, StatisticsFormat};
+use crate::observe::{Event, Kind, Kinds, Observer};
+use crate::simulation::Simulation;
+
+const EXAMPLES: &str = "\
+Examples:
+  m2s-rs run saxpy.cu 4096
+  m2s-rs run --mode functional ./saxpy
+  m2s-rs run --config k40c --set l2.size=768KiB --stats saxpy.json ./saxpy
+  m2s-rs run --trace - ./saxpy 32
+
+Exit status: the program's own; 128+n when signal n killed it; 123 when --check found mistakes;
+124 when a limit stopped it; 125 for the simulator's own errors;
+126 and 127 when PROGRAM cannot be run or found.";
+
+/// Run an i386 or x86-64 Linux program; a .c or .cu file is built first
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, override_usage = "m2s-rs run [OPTIONS] <PROGRAM> [ARGS]...")]
+pub struct Args {
+    /// Model the GPU cycle by cycle, or for results alone
+    #[arg(long, value_enum, default_value_t = ModeName::Timing, ignore_case = true)]
+    mode: ModeName,
+    /// A preset (see `m2s-rs config list`) or a TOML file
+    #[arg(long, value_name = "NAME|FILE", default_value = "k20c")]
+    config: PathBuf,
+    /// Change one setting; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Write the statistics to FILE.json or FILE.csv; may be repeated
+    #[arg(long, value_name = "FILE")]
+    stats: Vec<PathBuf>,
+    /// The most host threads to use; no result depends on it [default: the cores available]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Print no progress line and no table of kernels
+    #[arg(long, short)]
+    quiet: bool,
+    /// Stop when kernels have run for N GPU cycles
+    #[arg(long, value_name = "N")]
+    max_cycles: Option<u64>,
+    /// Stop after N x86 instructions or N warp instructions, whichever comes first
+    #[arg(long, value_name = "N")]
+    max_instructions: Option<u64>,
+    /// Look in DIR first for every absolute path, such as the program's libraries
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    sysroot: Option<PathBuf>,
+    /// Wait for gdb on this port of 127.0.0.1; 0 picks a free one
+    #[arg(long, value_name = "PORT")]
+    gdb: Option<u16>,
+    /// The program and its arguments; options end here
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    skip_ahead: SkipAheadArgs,
+    #[command(flatten)]
+    observe: ObserveArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ModeName {
+    Timing,
+    Functional,
+}
+
+pub fn run(args: Args, extensions: CommandLine) -> Outcome {
+    // A long run must not be lost to a mistyped name.
+    for path in &args.stats {
+        StatisticsFormat::of(path)?;
+        check_writable(path)?;
+    }
+    args.observe.page().map_or(Ok(()), check_writable)?;
+    let simulation = extensions.equip(args.simulation()?);
+    let mut watch = Watch::start(!args.quiet && !args.observe.prints_as_it_runs(), None)?;
+    let results = simulation.run_monitored(&mut |progress| watch.poll(progress));
+    drop(watch);
+    let Results { mut statistics, mut observers, errors, .. } =
+        results.map_err(|error| Failure::new(&error).with_status(error.exit_status()))?;
+
+    skip_ahead::warn_if_nothing_was_timed(&statistics);
+    if !args.quiet {
+        to_stderr(summary::kernel_table(&statistics));
+    }
+    let mut failures: Vec<Failure> = errors.into_iter().map(Failure::from).collect();
+    failures.extend(args.observe.conclude(&mut observers, &mut statistics).err());
+    failures.extend(args.stats.iter().filter_map(|path| statistics.save(path).err()).map(Failure::from));
+    Ok(failures.into_iter().map(Failure::report).max().unwrap_or(statistics.exit.status))
+}
+
+impl Args {
+    fn simulation(&self) -> Result<Simulation, Failure> {
+        let mut config = Config::load(&self.config)?;
+        self.set.iter().try_for_each(|assignment| config.apply(assignment))?;
+        config.validate()?;
+        let saves_json = self.stats.iter().any(|path| matches!(StatisticsFormat::of(path), Ok(StatisticsFormat::Json)));
+        let observers = self.observe.observers(config.core_clock(), saves_json)?;
+        let mode = match self.mode {
+            ModeName::Timing => Mode::Timing,
+            ModeName::Functional => Mode::Functional,
+        };
+        let mut simulation = Simulation::new(&self.command[0]).args(&self.command[1..]).config(config).mode(mode);
+        if let Some(threads) = self.threads {
+            simulation = simulation.threads(threads);
+        }
+        simulation = simulation.limits(self.max_cycles, self.max_instructions);
+        if let Some(root) = self.sysroot.as_ref().filter(|root| !root.is_dir()) {
+            return Err(Failure::new(format_args!("--sysroot {}: no such folder", root.display())));
+        }
+        simulation.gpu.timed = self.skip_ahead.selection(mode)?;
+        simulation.sysroot = self.sysroot.clone();
+        simulation.debugger = self.gdb.map(listen_for_gdb).transpose()?;
+        Ok(observers.into_iter().fold(simulation, Simulation::observer))
+    }
+}
+
+impl CommandLine {
+    /// Gives a run the user's policies and observers, and has its warnings printed.
+    pub(super) fn equip(self, simulation: Simulation) -> Simulation {
+        let simulation = simulation.policies(self.policies).observer(Box::new(Diagnostics));
+        self.observers.into_iter().fold(simulation, Simulation::observer)
+    }
+}
+
+fn listen_for_gdb(port: u16) -> Result<TcpListener, Failure> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .map_err(|error| Failure::new(format_args!("cannot wait for gdb on port {port}: {error}")))?;
+    say(format_args!("waiting for gdb: target remote {}", listener.local_addr()?));
+    Ok(listener)
+}
+
+/// Fails now if a file could not be written at `path` later. Leaves nothing behind.
+pub fn check_writable(path: &Path) -> Result<(), Failure> {
+    let probe = match path.metadata() {
+        Ok(existing) if existing.is_dir() => File::create(path).map(drop),
+        Ok(existing) if !existing.is_file() => Ok(()),
+        _ => std::path::absolute(path).and_then(|path| tempfile::tempfile_in(path.parent().unwrap_or(&path))).map(drop),
+    };
+    probe.map_err(|error| Failure::new(format_args!("{} cannot be written: {}", path.display(), error.kind())))
+}
+
+/// Prints warnings and fault reports as they come.
+struct Diagnostics;
+
+impl Observer for Diagnostics {
+    fn kinds(&self) -> Kinds {
+        Kind::Diagnostic.into()
+    }
+
+    fn observe(&mut self, event: &Event) {
+        match event {
+            Event::Warning(message) => say(format_args!("warning: {message}")),
+            Event::Fault(report) => say(report.trim_end()),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The whole simulated computer: it owns all state, and keeps CPU and GPU on one clock.
+//!
+//! Time advances by x86 instructions. After each quantum, and so before each CUDA call, the GPU catches up with the
+//! CPU. When every thread waits, the GPU runs ahead to the next event that wakes one.
+
+mod ending;
+mod results;
+
+use std::net::TcpListener;
+use std::time::Instant;
+
+pub use ending::{Ending, Interruption, Limit};
+pub use results::Results;
+
+use crate::abi::cuda::{self, Cuda, PtxCompiler};
+use crate::abi::linux::{self, DeviceCall, Idle, Linux, Outcome, Program, SpawnError, ThreadId};
+use crate::clock::{Frequency, SimTime};
+use crate::config::Config;
+use crate::gpu::Gpu;
+use crate::mem::Spaces;
+use crate::observe::Observers;
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub now: SimTime,
+    pub x86_instructions: u64,
+    pub warp_instructions: u64,
+    /// False when the guest may be about to make a system call, and so to use the terminal.
+    pub computing: bool,
+}
+
+/// Is shown the progress of a run many times a second, and may stop it.
+pub type Monitor<'a> = &'a mut dyn FnMut(Progress) -> Option<Interruption>;
+
+/// What a machine is built from.
+pub struct Parts {
+    pub config: Config,
+    pub linux: linux::Settings,
+    pub gpu: Gpu,
+    pub ptx_compiler: Box<dyn PtxCompiler>,
+    pub observers: Observers,
+    pub max_x86_instructions: Option<u64>,
+}
+
+pub struct Machine {
+    config: Config,
+    spaces: Spaces,
+    linux: Linux,
+    cuda: Cuda,
+    gpu: Gpu,
+    observers: Observers,
+    cpu_rate: Frequency,
+    /// The CPU's time. The GPU is never ahead of it.
+    now: SimTime,
+    x86_instructions: u64,
+    max_x86_instructions: u64,
+    /// Whether the last thread to run used its whole quantum.
+    computing: bool,
+    started: Instant,
+}
+
+impl Machine {
+    pub fn new(parts: Parts) -> Self {
+        Self {
+            spaces: Spaces::default(),
+            linux: Linux::new(parts.linux),
+            cuda: Cuda::new(&parts.config, parts.ptx_compiler),
+            gpu: parts.gpu,
+            observers: parts.observers,
+            cpu_rate: parts.config.cpu_rate(),
+            config: parts.config,
+            now: SimTime::ZERO,
+            x86_instructions: 0,
+            max_x86_instructions: parts.max_x86_instructions.unwrap_or(u64::MAX),
+            computing: false,
+            started: Instant::now(),
+        }
+    }
+
+    /// Loads a program as a new process. The first one's exit status is the run's.
+    pub fn spawn(&mut self, program: &Program) -> Result<(), SpawnError> {
+        self.linux.spawn(&mut self.spaces, program).map(drop)
+    }
+
+    /// Holds the first process until gdb connects to `listener`.
+    pub fn await_debugger(&mut self, listener: TcpListener) {
+        self.linux.await_debugger(listener);
+    }
+
+    /// Runs until every process has ended, or something stops the run.
+    pub fn run(&mut self, monitor: Monitor) -> Ending {
+        loop {
+            if let Err(ending) = self.step(monitor) {
+                return ending;
+            }
+        }
+    }
+
+    /// Runs one quantum or one system call, and attends to what comes of it.
+    fn step(&mut self, monitor: Monitor) -> Result<(), Ending> {
+        let budget = self.config.cpu.quantum.min(self.max_x86_instructions - self.x86_instructions);
+        if budget == 0 {
+            return Err(Ending::Limit(Limit::X86Instructions(self.max_x86_instructions)));
+        }
+        let step = self.linux.step(&mut self.spaces, self.now, budget, &mut self.observers);
+        self.x86_instructions += step.instructions;
+        self.computing = step.instructions == budget;
+        self.now += self.cpu_rate.time_of(step.instructions) + step.system_time;
+        while !self.cuda.is_idle() && self.run_devices(self.now, monitor)?.reached < self.now {}
+        self.check(monitor)?;
+
+        match step.outcome {
+            Outcome::Ran => {}
+            Outcome::DeviceCall(call) => self.call_driver(call),
+            Outcome::DeviceFault { space, address, .. } => {
+                let (cuda, mut env) = self.driver();
+                let migration = cuda.host_touched(space, address, &mut env);
+                self.now += migration;
+            }
+            Outcome::Idle(idle) => self.wait(idle, monitor)?,
+            Outcome::Forked { parent_space, child_space, .. } => self.cuda.process_forked(parent_space, child_space),
+            Outcome::Released { space, .. } => {
+                let (cuda, mut env) = self.driver();
+                cuda.process_ended(space, &mut env);
+            }
+            Outcome::Finished(exit) => return Err(Ending::Program(exit)),
+        }
+        Ok(())
+    }
+
+    fn call_driver(&mut self, call: DeviceCall) {
+        let directory = self.linux.directory(call.process);
+        let request = cuda::Call {
+            caller: cuda::Caller { space: call.space, thread: call.thread.0 },
+            door: call.file.map_or(cuda::Door::SystemCall, |file| cuda::Door::Descriptor(file.0.into())),
+            code: call.code,
+            words: call.words,
+            directory: &directory,
+        };
+        let (cuda, mut env) = self.driver();
+        if let cuda::Reply::Done(value) = cuda.call(request, &mut env) {
+            self.linux.complete_call(call.thread, value);
+        }
+    }
+
+    /// Moves time on to whatever wakes a thread next.
+    fn wait(&mut self, idle: Idle, monitor: Monitor) -> Result<(), Ending> {
+        if !self.cuda.is_idle() {
+            self.computing = true;
+            let reached = self.run_devices(idle.until.unwrap_or(SimTime::MAX), monitor)?.reached;
+            self.now = self.now.max(reached);
+            return Ok(());
+        }
+        if idle.on_host && self.linux.wait_for_host(idle.until.map(|until| until - self.now)) {
+            return Ok(());
+        }
+        let until = idle.until.ok_or_else(|| Ending::Deadlock(self.linux.describe_threads(&self.spaces)))?;
+        self.now = self.now.max(until);
+        Ok(())
+    }
+
+    /// Runs streams, copies and kernels towards `until`, and resumes the threads that they wake.
+    fn run_devices(&mut self, until: SimTime, monitor: Monitor) -> Result<cuda::Progress, Ending> {
+        let (cuda, mut env) = self.driver();
+        let progress = cuda.advance(until, &mut env);
+        for &(thread, value) in &progress.woken {
+            self.linux.complete_call(ThreadId(thread), value);
+        }
+        self.check(monitor).inspect_err(|_| self.now = self.now.max(progress.reached))?;
+        Ok(progress)
+    }
+
+    /// Ends the run if the GPU has hit a limit or the monitor says so.
+    fn check(&self, monitor: Monitor) -> Result<(), Ending> {
+        if let Some(limit) = self.gpu.limit() {
+            return Err(Ending::Limit(Limit::Gpu(limit)));
+        }
+        let progress = Progress {
+            now: self.now,
+            x86_instructions: self.x86_instructions,
+            warp_instructions: self.gpu.executed().warp_instructions,
+            computing: self.computing,
+        };
+        monitor(progress).map_or(Ok(()), |interruption| Err(Ending::Interrupted(interruption)))
+    }
+
+    /// The CUDA driver, with the parts that it borrows.
+    fn driver(&mut self) -> (&mut Cuda, cuda::Env<'_>) {
+        let Self { cuda, spaces, gpu, observers, now, .. } = self;
+        (cuda, cuda::Env { spaces, gpu, observers, now: *now })
+    }
+}

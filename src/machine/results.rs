@@ -1,0 +1,69 @@
+//! Gathers the statistics from the parts of a machine that has stopped.
+
+use std::io;
+
+use nix::sys::resource::{UsageWho, getrusage};
+
+use super::{Ending, Machine};
+use crate::observe::statistics::{CpuTotals, FORMAT, GpuTotals, Host, Mode, Statistics};
+use crate::observe::{Counter, Event, Observers};
+
+/// All that a run leaves behind.
+pub struct Results {
+    pub statistics: Statistics,
+    pub ending: Ending,
+    /// The observers, which have seen their last event.
+    pub observers: Observers,
+    /// What went wrong when they finished.
+    pub errors: Vec<io::Error>,
+}
+
+impl Machine {
+    /// Ends the run. Launches that are still running are counted as far as they came.
+    pub fn finish(mut self, ending: Ending, command: Vec<String>) -> Results {
+        let mode = self.gpu.mode();
+        let kernels = self.gpu.finish(&mut self.observers);
+        if let Some(message) = ending.message() {
+            self.observers.emit(Event::Fault(message));
+        }
+        let errors = self.observers.finish();
+        let mut statistics = Statistics {
+            format: FORMAT,
+            version: env!("CARGO_PKG_VERSION").into(),
+            command,
+            mode,
+            config: serde_json::to_value(&self.config).unwrap_or_default(),
+            exit: ending.exit(),
+            partial: !ending.is_complete(),
+            // The clock runs on estimates during a launch that is not timed.
+            time_us: kernels.iter().all(|kernel| kernel.is_wholly_timed()).then(|| self.now.micros()),
+            x86: CpuTotals { instructions: self.x86_instructions },
+            gpu: GpuTotals {
+                cycles: (mode == Mode::Timing).then(|| self.gpu.cycles()),
+                warp_instructions: kernels.iter().map(|kernel| kernel.warp_instructions).sum(),
+                thread_instructions: kernels.iter().map(|kernel| kernel.thread_instructions).sum(),
+            },
+            kernels,
+            host: Host {
+                seconds: self.started.elapsed().as_secs_f64(),
+                gpu_seconds: self.gpu.host_seconds(),
+                peak_rss_bytes: peak_rss_bytes(),
+            },
+            ..Statistics::default()
+        };
+        self.observers.counters().into_iter().for_each(|counter| add_counter(&mut statistics, counter));
+        Results { statistics, ending, observers: self.observers, errors }
+    }
+}
+
+fn add_counter(statistics: &mut Statistics, Counter { launch, name, value }: Counter) {
+    match launch.and_then(|launch| statistics.kernels.get_mut(launch as usize)) {
+        Some(kernel) => kernel.metrics.insert(name, value),
+        None if value.is_finite() => drop(statistics.counters.insert(name, value)),
+        None => {}
+    }
+}
+
+fn peak_rss_bytes() -> u64 {
+    getrusage(UsageWho::RUSAGE_SELF).map_or(0, |usage| usage.max_rss() as u64 * 1024)
+}

@@ -1,0 +1,227 @@
+//! The library's entry point: describe a run, then run it.
+
+use std::ffi::OsString;
+use std::io;
+use std::net::TcpListener;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::abi::linux::{self, Program, SpawnError};
+use crate::config::{Config, ConfigError};
+use crate::gpu::{self, Gpu, Policies};
+use crate::machine::{Machine, Monitor, Parts, Results};
+use crate::observe::statistics::{Mode, Statistics};
+use crate::observe::{Observer, Observers};
+use crate::toolchain::{OnDemand, Toolchain, ToolchainError};
+
+/// Why a run could not start, or could not record what it saw. A guest that fails is no error: see
+/// [`Statistics::exit`].
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Cause);
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Gpu(#[from] gpu::SetupError),
+    #[error(transparent)]
+    Spawn(#[from] SpawnError),
+    #[error("{}: cannot be built: {source}", path.display())]
+    Build { path: PathBuf, source: ToolchainError },
+    #[error("cannot make a temporary folder to build in: {0}")]
+    Scratch(io::Error),
+    #[error(transparent)]
+    Observer(io::Error),
+}
+
+impl Error {
+    /// The status that `m2s-rs run` gives for it: 127 for a program that is not there, 126 for one that cannot be
+    /// run, and 125 for anything else.
+    pub fn exit_status(&self) -> u8 {
+        match &self.0 {
+            Cause::Spawn(SpawnError::NotFound(_)) => 127,
+            Cause::Spawn(SpawnError::CannotRun { .. }) | Cause::Build { source: ToolchainError::Failed { .. }, .. } => {
+                126
+            }
+            _ => 125,
+        }
+    }
+}
+
+/// One run of a program, set up in the manner of [`std::process::Command`].
+///
+/// ```no_run
+/// use m2s_rs::{Config, Simulation};
+///
+/// let statistics = Simulation::new("saxpy.cu").args(["4096"]).config(Config::preset("k40c")?).run()?;
+/// println!("{:?} cycles", statistics.kernels[0].cycles);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Simulation {
+    /// The first is the user's program; only Multi2Sim's context files add more.
+    pub(crate) programs: Vec<Program>,
+    config: Config,
+    pub(crate) gpu: gpu::Settings,
+    policies: Policies,
+    observers: Observers,
+    pub(crate) max_x86_instructions: Option<u64>,
+    pub(crate) sysroot: Option<PathBuf>,
+    pub(crate) debugger: Option<TcpListener>,
+}
+
+impl Simulation {
+    /// A timed run on a K20c, with this process's environment and standard streams. A `.c` or `.cu` file is built first.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self::of(vec![Self::program(program)])
+    }
+
+    /// A program with this process's environment.
+    pub(crate) fn program(path: impl Into<PathBuf>) -> Program {
+        let environment = std::env::vars_os().map(|(name, value)| variable(name, value)).collect();
+        Program { path: path.into(), environment, ..Program::default() }
+    }
+
+    /// A run of several programs side by side. There must be at least one.
+    pub(crate) fn of(programs: Vec<Program>) -> Self {
+        Self {
+            programs,
+            config: Config::default(),
+            gpu: gpu::Settings {
+                threads: std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+                ..gpu::Settings::default()
+            },
+            policies: Policies::default(),
+            observers: Observers::default(),
+            max_x86_instructions: None,
+            sysroot: None,
+            debugger: None,
+        }
+    }
+
+    /// Adds arguments for the program.
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.programs[0].arguments.extend(arguments.into_iter().map(Into::into));
+        self
+    }
+
+    /// Replaces the program's whole environment.
+    pub fn environment(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        self.programs[0].environment = variables.into_iter().map(|(name, value)| variable(name, value)).collect();
+        self
+    }
+
+    /// Sends the program's standard output to a file.
+    pub fn stdout(mut self, path: impl Into<PathBuf>) -> Self {
+        self.programs[0].stdout = Some(path.into());
+        self
+    }
+
+    /// Chooses the card and the host.
+    pub fn config(mut self, config: Config) -> Self {
+        self.config = config;
+        self
+    }
+
+    /// Chooses how closely the GPU is modelled.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.gpu.mode = mode;
+        self
+    }
+
+    /// Sets the most host threads to use. No simulated number depends on it.
+    pub fn threads(mut self, threads: NonZeroUsize) -> Self {
+        self.gpu.threads = threads.get();
+        self
+    }
+
+    /// Stops the run when kernels have run for `cycles` GPU cycles, or when the CPU has executed `instructions`
+    /// instructions or the GPU that many warp instructions.
+    pub fn limits(mut self, cycles: Option<u64>, instructions: Option<u64>) -> Self {
+        self.gpu.max_cycles = cycles;
+        self.gpu.max_instructions = instructions;
+        self.max_x86_instructions = instructions;
+        self
+    }
+
+    /// Sets the policies that the configuration can name.
+    pub fn policies(mut self, policies: Policies) -> Self {
+        self.policies = policies;
+        self
+    }
+
+    /// Adds an observer. The library prints nothing, so warnings and fault reports reach observers alone.
+    pub fn observer(mut self, observer: Box<dyn Observer>) -> Self {
+        self.observers.add(observer);
+        self
+    }
+
+    /// Runs the program to its end, or to a limit.
+    pub fn run(self) -> Result<Statistics, Error> {
+        let Results { statistics, errors, .. } = self.run_monitored(&mut |_| None)?;
+        errors.into_iter().next().map_or(Ok(statistics), |error| Err(Error(Cause::Observer(error))))
+    }
+
+    pub(crate) fn run_monitored(self, monitor: Monitor) -> Result<Results, Error> {
+        let Program { path, arguments, .. } = &self.programs[0];
+        let words = std::iter::once(path.as_os_str()).chain(arguments.iter().map(OsString::as_os_str));
+        let command = words.map(|word| word.to_string_lossy().into_owned()).collect();
+        let mut scratch = Vec::new();
+        let mut machine = self.start(&mut scratch).map_err(Error)?;
+        let ending = machine.run(monitor);
+        Ok(machine.finish(ending, command))
+    }
+
+    /// `scratch` holds the programs that had to be built, for as long as they run.
+    fn start(self, scratch: &mut Vec<TempDir>) -> Result<Machine, Cause> {
+        self.config.validate()?;
+        let mut machine = Machine::new(Parts {
+            linux: linux::Settings {
+                cpus: self.config.cpu.count,
+                timestamp_rate: self.config.cpu_rate(),
+                span: 1 << self.config.cpu.address_bits,
+                seed: self.config.cpu.random_seed,
+                jit: self.config.cpu.jit,
+                sysroot: self.sysroot,
+                libraries: Some(Box::new(OnDemand)),
+            },
+            gpu: Gpu::new(&self.config, self.gpu, &self.policies)?,
+            config: self.config,
+            ptx_compiler: Box::new(OnDemand),
+            observers: self.observers,
+            max_x86_instructions: self.max_x86_instructions,
+        });
+        for mut program in self.programs {
+            if Toolchain::is_source(&program.path) {
+                program.alias = Some(Path::new("/").join(program.path.file_stem().unwrap_or_default()));
+                program.path =
+                    build(&program.path, scratch.push_mut(tempfile::tempdir().map_err(Cause::Scratch)?).path())?;
+            }
+            machine.spawn(&program)?;
+        }
+        if let Some(listener) = self.debugger {
+            machine.await_debugger(listener);
+        }
+        Ok(machine)
+    }
+}
+
+/// Builds a source file into `folder`, with line tables for traces and fault reports.
+fn build(source: &Path, folder: &Path) -> Result<PathBuf, Cause> {
+    if !source.exists() {
+        return Err(SpawnError::NotFound(source.to_owned()).into());
+    }
+    let program = folder.join(source.file_stem().unwrap_or_default());
+    let built = Toolchain::open().and_then(|toolchain| toolchain.build(source, &["-lineinfo".into()], &program));
+    built.map(|()| program).map_err(|error| Cause::Build { path: source.to_owned(), source: error })
+}
+
+fn variable(name: impl Into<OsString>, value: impl Into<OsString>) -> OsString {
+    [name.into(), "=".into(), value.into()].into_iter().collect()
+}

@@ -1,0 +1,135 @@
+//! `m2s-rs sweep`, and the hidden command that runs its points.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::CommandLine;
+use super::failure::{Failure, Outcome};
+use super::output::say;
+use super::run::Watch;
+use crate::machine::{Ending, Interruption, Results};
+use crate::observe::{Event, Kind, Kinds, Observer};
+use crate::sweep::{Plan, Point, Site, Supervisor, Sweep};
+
+/// More failures than this are left to the table.
+const FAILURES_SHOWN: usize = 10;
+
+const EXAMPLES: &str = "\
+Examples:
+  m2s-rs sweep plan.toml
+  m2s-rs sweep --slurm -o /scratch/me/l2 plan.toml
+
+A plan:
+  programs = [\"saxpy.cu\", \"stencil.cu\"]
+  args = [[1024], [2048]]
+  [set]
+  l2.size = [\"640KiB\", \"1280KiB\"]
+
+Exit status: 0 when every point succeeded, 1 when some failed, 125 when the sweep could not run.";
+
+/// Run every combination of programs, arguments and settings, and collect one table and a page of plots
+///
+/// Points that have a result already are not run again, so a sweep that was interrupted resumes.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[arg(value_name = "PLAN.toml")]
+    plan: PathBuf,
+    /// The folder for the results [default: PLAN.results]
+    #[arg(long, short, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Points to run at once [default: the cores available]
+    #[arg(long, short, value_name = "N", conflicts_with = "slurm")]
+    jobs: Option<NonZeroUsize>,
+    /// Run the points as a Slurm job array, with the options in the plan's [slurm] table
+    #[arg(long)]
+    slurm: bool,
+    /// Run again the points that failed before
+    #[arg(long)]
+    retry: bool,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let folder = args.output.clone().unwrap_or_else(|| args.plan.with_extension("results"));
+    let (plan, folder) = (Plan::load(&args.plan)?, std::path::absolute(folder)?);
+    std::env::set_current_dir(plan.folder()).map_err(Failure::at(plan.folder()))?;
+    let sweep = Sweep::prepare(plan, &folder)?;
+    if args.retry {
+        sweep.forget_failures()?;
+    }
+    let pending = sweep.pending().len();
+    say(format_args!("{} points, {pending} to run", sweep.size()));
+    let jobs = args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} points, {eta} left")?;
+    let user = User { bar: ProgressBar::new(pending as u64).with_style(style), watch: Watch::start(false, None)? };
+    let summary = sweep.run(if args.slurm { Site::Slurm } else { Site::Local { jobs } }, &user);
+    user.bar.finish_and_clear();
+
+    let summary = summary?;
+    let written = format!("wrote {} and {}", summary.table.display(), summary.page.display());
+    if let Some(signal) = user.watch.signal() {
+        say(format_args!("interrupted; {written} as far as they go; the same command resumes"));
+        return Ok(Ending::Interrupted(Interruption::Signal(signal)).exit().status);
+    }
+    summary.failures.iter().take(FAILURES_SHOWN).for_each(|failure| say(format_args!("failed: {failure}")));
+    say(format_args!("{} of {} points failed; {written}", summary.failures.len(), sweep.size()));
+    Ok(u8::from(!summary.failures.is_empty()))
+}
+
+struct User {
+    bar: ProgressBar,
+    watch: Watch,
+}
+
+impl Supervisor for User {
+    fn advance(&self, points: u64) {
+        self.bar.inc(points);
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.watch.signal().is_some()
+    }
+}
+
+/// Run one point of a sweep
+#[derive(clap::Args)]
+pub struct PointArgs {
+    folder: PathBuf,
+}
+
+/// Stores the point's result, good or bad. It stores nothing if the host stopped the run, which says nothing about it.
+pub fn run_point(args: &PointArgs, extensions: CommandLine) -> Outcome {
+    let point = Point::at(std::path::absolute(&args.folder)?);
+    let Some(_claim) = point.claim()? else { return Ok(0) };
+    let (simulation, timeout) = point.simulation()?;
+    let simulation = extensions.equip(simulation).observer(Box::new(FirstFault(None)));
+    let mut watch = Watch::start(false, timeout)?;
+    match simulation.run_monitored(&mut |progress| watch.poll(progress)) {
+        Err(error) => point.record(None, Some(error.to_string()))?,
+        Ok(Results { ending: ending @ Ending::Interrupted(_), .. }) => return Ok(ending.exit().status),
+        Ok(Results { statistics, mut observers, errors, .. }) => {
+            errors.into_iter().next().map_or(Ok(()), |error| Err(Failure::new(error)))?;
+            let fault = observers.find::<FirstFault>().and_then(|first| first.0.take());
+            let status = statistics.exit.status;
+            point.record(Some(&statistics), fault.or((status != 0).then(|| format!("exit status {status}"))))?;
+        }
+    }
+    Ok(0)
+}
+
+/// Keeps the first line of the first fault report, which is the cause of all that follows.
+struct FirstFault(Option<String>);
+
+impl Observer for FirstFault {
+    fn kinds(&self) -> Kinds {
+        Kind::Diagnostic.into()
+    }
+
+    fn observe(&mut self, event: &Event) {
+        if let (Event::Fault(report), None) = (event, &self.0) {
+            self.0 = report.lines().next().map(String::from);
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! A plan file, as users write it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use super::{FORMAT, Result, SweepError, at};
+use crate::config::{Config, decode_text};
+use crate::observe::statistics::Mode;
+
+/// More points than this come from a mistake.
+const MOST_POINTS: usize = 1_000_000;
+
+/// What to run, and over which values. Paths are relative to the plan's folder, where every point also runs.
+#[derive(Debug)]
+pub struct Plan {
+    pub(super) name: String,
+    pub(super) folder: PathBuf,
+    pub(super) programs: Vec<Program>,
+    pub(super) configs: Vec<String>,
+    /// Each key of the configuration that is set, with its values.
+    pub(super) settings: Vec<(String, Vec<String>)>,
+    pub(super) environment: BTreeMap<String, String>,
+    pub(super) run: RunOptions,
+    /// The columns that the page plots.
+    pub(super) plots: Vec<String>,
+    pub(super) slurm: SlurmOptions,
+}
+
+#[derive(Debug)]
+pub struct Program {
+    pub path: String,
+    /// The argument lists to run it with.
+    pub arguments: Vec<Vec<String>>,
+    /// Options for `m2s-rs cc`, if it is a source file.
+    pub build: Vec<String>,
+    /// Files that it reads. When one changes, its points run again.
+    pub inputs: Vec<String>,
+    pub stdin: Option<String>,
+}
+
+/// The options of `m2s-rs run` that are the same for every point.
+#[derive(Clone, Debug, serde::Serialize, Deserialize)]
+pub struct RunOptions {
+    pub mode: Mode,
+    pub max_cycles: Option<u64>,
+    pub max_instructions: Option<u64>,
+    pub timeout_seconds: Option<u64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SlurmOptions {
+    pub partition: Option<String>,
+    pub account: Option<String>,
+    pub time: Option<Word>,
+    pub memory: Option<Word>,
+    /// The most tasks that run at once.
+    pub max_tasks: Option<NonZeroUsize>,
+    pub points_per_task: Option<NonZeroUsize>,
+    /// Further options for sbatch.
+    #[serde(default)]
+    pub options: Vec<String>,
+}
+
+/// A string, number or truth value, as text.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Word(pub String);
+
+impl TryFrom<Value> for Word {
+    type Error = String;
+
+    fn try_from(value: Value) -> std::result::Result<Self, String> {
+        match value {
+            Value::String(text) if text.contains('\0') => Err("text cannot hold a NUL character".into()),
+            Value::String(text) => Ok(Self(text)),
+            Value::Array(_) | Value::Table(_) => Err(format!("expected text or a number, found {value}")),
+            other => Ok(Self(other.to_string())),
+        }
+    }
+}
+
+/// A list of words, or one word that stands for a list of one.
+#[derive(Debug, Default, Deserialize)]
+#[serde(try_from = "Value")]
+struct Words(Vec<String>);
+
+impl TryFrom<Value> for Words {
+    type Error = String;
+
+    fn try_from(value: Value) -> std::result::Result<Self, String> {
+        let items = match value {
+            Value::Array(items) => items,
+            single => vec![single],
+        };
+        items.into_iter().map(|item| Ok(Word::try_from(item)?.0)).collect::<std::result::Result<_, _>>().map(Self)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PlanFile {
+    format: Option<u32>,
+    programs: Vec<Value>,
+    args: Option<Vec<Words>>,
+    configs: Option<Words>,
+    mode: Option<String>,
+    max_cycles: Option<u64>,
+    max_instructions: Option<u64>,
+    timeout_seconds: Option<u64>,
+    plots: Option<Words>,
+    #[serde(default)]
+    set: Table,
+    #[serde(default)]
+    env: BTreeMap<String, Word>,
+    #[serde(default)]
+    slurm: SlurmOptions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ProgramEntry {
+    path: String,
+    args: Option<Vec<Words>>,
+    #[serde(default)]
+    build: Words,
+    #[serde(default)]
+    inputs: Words,
+    stdin: Option<String>,
+}
+
+impl Plan {
+    pub fn load(path: &Path) -> Result<Self> {
+        let bytes = fs::read(path).map_err(at(path))?;
+        let absolute = std::path::absolute(path).map_err(at(path))?;
+        let text = decode_text(&bytes).ok_or_else(|| "it is not text in UTF-8 or UTF-16".to_owned());
+        text.and_then(|text| Self::parse(&text, &absolute))
+            .map_err(|problem| SweepError::Invalid { path: path.to_owned(), problem })
+    }
+
+    fn parse(text: &str, path: &Path) -> std::result::Result<Self, String> {
+        let file: PlanFile = toml::from_str(text).map_err(|error| error.to_string().trim_end().to_owned())?;
+        if let Some(format) = file.format.filter(|format| *format != FORMAT) {
+            return Err(format!("this plan has format {format}, and this release of m2s-rs reads format {FORMAT}"));
+        }
+        let mode = match file.mode.map(|mode| mode.to_lowercase()).as_deref() {
+            None | Some("timing") => Mode::Timing,
+            Some("functional") => Mode::Functional,
+            Some(other) => return Err(format!("mode is `{other}`; the choices are timing and functional")),
+        };
+        let common_arguments = file.args.map_or(vec![Vec::new()], argument_lists);
+        let programs = file.programs.into_iter().map(|entry| program(entry, &common_arguments));
+        let default_plot = if mode == Mode::Timing { "cycles" } else { "warp_instructions" };
+        let mut plan = Self {
+            name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            folder: path.parent().unwrap_or(path).to_owned(),
+            programs: programs.collect::<std::result::Result<_, _>>()?,
+            configs: file.configs.map_or(vec!["k20c".into()], |names| names.0),
+            settings: Vec::new(),
+            environment: file.env.into_iter().map(|(name, value)| (name, value.0)).collect(),
+            run: RunOptions {
+                mode,
+                max_cycles: file.max_cycles,
+                max_instructions: file.max_instructions,
+                timeout_seconds: file.timeout_seconds,
+            },
+            plots: file.plots.map_or(vec![default_plot.into()], |names| names.0),
+            slurm: file.slurm,
+        };
+        plan.add_settings("", file.set)?;
+        plan.check_size()?;
+        Ok(plan)
+    }
+
+    /// `l2.size = ...` is a nested table in TOML, and `"l2.size" = ...` is not; both mean the same here.
+    fn add_settings(&mut self, prefix: &str, table: Table) -> std::result::Result<(), String> {
+        for (name, value) in table {
+            let key = format!("{prefix}{name}");
+            if let Value::Table(inner) = value {
+                self.add_settings(&format!("{key}."), inner)?;
+                continue;
+            }
+            Config::default().get(&key).map_err(|error| error.to_string())?;
+            if self.settings.iter().any(|(known, _)| known.eq_ignore_ascii_case(&key)) {
+                return Err(format!("{key} is set twice"));
+            }
+            let values = Words::try_from(value).map_err(|problem| format!("{key}: {problem}"))?;
+            self.settings.push((key, values.0));
+        }
+        Ok(())
+    }
+
+    fn check_size(&self) -> std::result::Result<(), String> {
+        let mut lists = vec![("programs", self.programs.len()), ("configs", self.configs.len())];
+        lists.extend(self.programs.iter().map(|program| ("args", program.arguments.len())));
+        lists.extend(self.settings.iter().map(|(key, values)| (key.as_str(), values.len())));
+        if let Some((name, _)) = lists.iter().find(|(_, length)| *length == 0) {
+            return Err(format!("{name} is an empty list, so there is nothing to run"));
+        }
+        let runs: usize = self.programs.iter().map(|program| program.arguments.len()).sum();
+        let factors = self.settings.iter().map(|(_, values)| values.len()).chain([self.configs.len()]);
+        if factors.fold(runs, usize::saturating_mul) > MOST_POINTS {
+            return Err(format!("the plan has more than {MOST_POINTS} points"));
+        }
+        Ok(())
+    }
+
+    /// The folder that the plan's paths are relative to.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The names of the coordinates that tell points apart.
+    pub(super) fn axes(&self) -> impl Iterator<Item = &str> {
+        ["program", "args", "config"].into_iter().chain(self.settings.iter().map(|(key, _)| key.as_str()))
+    }
+}
+
+fn argument_lists(lists: Vec<Words>) -> Vec<Vec<String>> {
+    lists.into_iter().map(|words| words.0).collect()
+}
+
+fn program(entry: Value, common_arguments: &[Vec<String>]) -> std::result::Result<Program, String> {
+    let entry = match entry {
+        Value::String(path) => ProgramEntry { path, ..ProgramEntry::default() },
+        table => table.try_into().map_err(|error| format!("programs: {}", error.message()))?,
+    };
+    Ok(Program {
+        path: entry.path,
+        arguments: entry.args.map_or_else(|| common_arguments.to_vec(), argument_lists),
+        build: entry.build.0,
+        inputs: entry.inputs.0,
+        stdin: entry.stdin,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const PLAN: &str = r#"
+        programs = ["a.cu", { path = "b", args = [["x y", 2]] }]
+        args = [1, "two words"]
+        [set]
+        gpu.sm_count = [1, 2]
+        "l2.size" = "640KiB"
+    "#;
+
+    fn parse(text: &str) -> std::result::Result<Plan, String> {
+        Plan::parse(text, Path::new("/plans/plan.toml"))
+    }
+
+    #[test]
+    fn a_lone_value_is_a_list_of_one_and_is_never_split() {
+        let plan = parse(PLAN).unwrap();
+        assert_eq!(plan.programs[0].arguments, [["1"], ["two words"]]);
+        assert_eq!(plan.programs[1].arguments, [["x y", "2"]]);
+        assert_eq!(plan.axes().collect::<Vec<_>>(), ["program", "args", "config", "gpu.sm_count", "l2.size"]);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (from, to, expected) in [
+            ("sm_count", "sm_cuont", "gpu.sm_count"),
+            ("[1, 2]", "[]", "gpu.sm_count is an empty list"),
+            ("args = [1", "arg = [1", "unknown field `arg`"),
+            ("path =", "file =", "unknown field `file`"),
+            ("programs", "format = 9\nprograms", "format 9"),
+        ] {
+            let problem = parse(&PLAN.replace(from, to)).unwrap_err();
+            assert!(problem.contains(expected), "{problem}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_damaged_plan_is_refused_or_has_points(at in 0..PLAN.len(), cut in 0..4_usize, text in "[\\[\\]{}=\"',.0-9a-z\n]{0,3}") {
+            let damaged = format!("{}{text}{}", &PLAN[..at], &PLAN[(at + cut).min(PLAN.len())..]);
+            match parse(&damaged) {
+                Ok(plan) => prop_assert!(plan.programs.iter().all(|program| !program.arguments.is_empty())),
+                Err(problem) => prop_assert!(!problem.is_empty()),
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The file of `--ctx-config`: programs to start.
+
+use std::path::{Path, PathBuf};
+
+use super::ini::{Ini, Section};
+use super::{no_meaning, warn};
+use crate::abi::linux::Program;
+use crate::cli::failure::Failure;
+use crate::simulation::Simulation;
+
+/// The programs of `[ Context 0 ]`, `[ Context 1 ]` and so on, up to the first missing number.
+pub fn read(path: &Path) -> Result<Vec<Program>, Failure> {
+    let mut ini = Ini::read(path)?;
+    let mut programs = Vec::new();
+    while let Some(mut section) = ini.take(&format!("Context {}", programs.len())) {
+        let place = format!("{}: [ {} ]", path.display(), section.name);
+        programs.push(program(&mut section).map_err(|problem| Failure::new(format_args!("{place} {problem}")))?);
+        for (key, _) in &section.entries {
+            warn(no_meaning(format_args!("{place} {key}"), "one of Exe, Args, Cwd, Stdin, Stdout and Env"));
+        }
+    }
+    for unused in &ini.0 {
+        let nearest = format!("[ Context {} ], since numbers must follow on", programs.len());
+        warn(no_meaning(format_args!("{}: [ {} ]", path.display(), unused.name), &nearest));
+    }
+    Ok(programs)
+}
+
+fn program(section: &mut Section) -> Result<Program, &'static str> {
+    let mut path = |key| section.take(key).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let executable = path("Exe").ok_or("has no Exe")?;
+    let (directory, stdin, stdout) = (path("Cwd"), path("Stdin"), path("Stdout"));
+    let mut program = Program { directory, stdin, stderr: stdout.clone(), stdout, ..Simulation::program(executable) };
+    program.arguments = section.take("Args").unwrap_or_default().split_whitespace().map(Into::into).collect();
+    for variable in variables(&section.take("Env").unwrap_or_default())? {
+        // The guest would take the first of two with one name, which is not the one that the file asks for.
+        let name = variable.split_inclusive('=').next().unwrap_or_default();
+        program.environment.retain(|inherited| !inherited.as_encoded_bytes().starts_with(name.as_bytes()));
+        program.environment.push(variable.into());
+    }
+    Ok(program)
+}
+
+/// Items in single or double quotes; one without quotes takes the rest of the line.
+fn variables(mut text: &str) -> Result<Vec<&str>, &'static str> {
+    let mut items = Vec::new();
+    while let Some(first) = text.chars().next() {
+        let (item, rest) = match first {
+            '"' | '\'' => text[1..].split_once(first).ok_or("Env has a quotation mark that is not closed")?,
+            _ => (text, ""),
+        };
+        if !item.contains('=') {
+            return Err("Env has an item that is not NAME=value");
+        }
+        items.push(item);
+        text = rest.trim_start();
+    }
+    Ok(items)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unquoted_variable_takes_the_rest_of_the_line() {
+        assert_eq!(variables(r#"'A=1 "2"' "B=" C=3 D=4"#), Ok(vec![r#"A=1 "2""#, "B=", "C=3 D=4"]));
+        assert!(variables("'A=1").is_err());
+    }
+}

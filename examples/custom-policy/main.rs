@@ -1,0 +1,52 @@
+//! The whole `m2s-rs` command line, with a warp scheduler and a counter of one's own.
+//!
+//! In the repository:
+//!
+//! ```sh
+//! cargo run --release --example custom-policy -- run --set smx.warp_scheduler=youngest --stats s.json examples/vector_add.c
+//! ```
+//!
+//! `m2s-rs labs DIR` writes it out as a crate of its own, which rebuilds in seconds.
+
+use std::collections::BTreeMap;
+
+use m2s_rs::events::{Counter, Event, Kind, Kinds, Observer};
+use m2s_rs::policy::{Policies, WarpScheduler, Warps};
+
+/// Issues the ready warp that started last.
+struct YoungestFirst;
+
+impl WarpScheduler for YoungestFirst {
+    fn pick(&mut self, warps: &Warps) -> Option<usize> {
+        warps.youngest(warps.ready())
+    }
+}
+
+/// Counts, for each launch, the instructions that all 32 lanes executed.
+#[derive(Default)]
+struct FullWarps(BTreeMap<u64, u64>);
+
+impl Observer for FullWarps {
+    fn kinds(&self) -> Kinds {
+        Kind::Gpu.into()
+    }
+
+    fn observe(&mut self, event: &Event) {
+        if let Event::GpuInstruction(instruction) = event {
+            *self.0.entry(instruction.warp.launch).or_default() += u64::from(instruction.executed == u32::MAX);
+        }
+    }
+
+    fn counters(&self) -> Vec<Counter> {
+        self.0
+            .iter()
+            .map(|(&launch, &count)| Counter::of_launch(launch, "full_warp_instructions", count as f64))
+            .collect()
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    let mut policies = Policies::default();
+    policies.warp_schedulers.add("youngest", |_| Box::new(YoungestFirst));
+    m2s_rs::CommandLine::default().policies(policies).observer(FullWarps::default()).run()
+}

@@ -23,6 +23,11 @@ pub fn m2s() -> Command {
     command
 }
 
+/// One of the crate's examples, which `cargo test` builds unless it is told to build a single test.
+pub fn example(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_BIN_EXE_m2s-rs")).with_file_name("examples").join(name)
+}
+
 /// How a command ended.
 #[derive(Debug)]
 pub struct Finished {

@@ -1,0 +1,88 @@
+//! Multi2Sim's command line.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use crate::run::{echo, vector_add};
+use crate::support::*;
+
+type Ini = BTreeMap<String, BTreeMap<String, String>>;
+
+fn parse(text: &str) -> Ini {
+    let (mut ini, mut section) = (Ini::new(), String::new());
+    for line in text.lines() {
+        if line.starts_with('[') {
+            section = line.trim_matches(['[', ']', ' ']).into();
+        } else if let Some((key, value)) = line.split_once(" = ") {
+            ini.entry(section.clone()).or_default().insert(key.into(), value.into());
+        }
+    }
+    ini
+}
+
+fn sum(ini: &Ini, sections: &str, keys: &str) -> u64 {
+    let entries = ini.iter().filter(|(name, _)| name.starts_with(sections)).flat_map(|(_, entries)| entries);
+    entries.filter(|(key, _)| key.ends_with(keys)).map(|(_, value)| value.parse::<u64>().unwrap()).sum()
+}
+
+fn m2s_in(folder: &Path, options: &str, program: &Path, arguments: &[&str]) -> Finished {
+    finish(m2s().current_dir(folder).args(options.split_whitespace()).arg(program).args(arguments))
+}
+
+#[test]
+fn the_defaults_are_functional_mode_and_status_0() {
+    let summary =
+        parse(&finish(m2s().arg(vector_add())).success().stderr_has("; Simulation Statistics Summary").stderr);
+    assert_eq!(summary["General"]["SimEnd"], "ContextsFinished");
+    assert!(!summary["General"].contains_key("Cycles"));
+    assert_eq!(summary["Kepler"]["FP32Instructions"], "65536");
+    assert_eq!(sum(&summary, "Kepler", "Instructions"), 2 * sum(&summary, "Kepler", "TotalInstructions"));
+    finish(m2s().arg(echo()).arg("fail")).success();
+}
+
+#[test]
+fn reports_follow_the_configuration_and_add_up() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("gpu.ini"), "\u{feff}[ device ]\r\nnumsms = 0x4\r\n[ SPU ]\r\nReadLatency = 3\r\n")
+        .unwrap();
+    let options = "--kpl-sim detailed --kpl-config gpu.ini --kpl-report r.ini --mem-report m.ini";
+    m2s_in(folder.path(), options, &vector_add(), &[])
+        .success()
+        .stderr_has("ReadLatency has no meaning")
+        .stderr_has("units.fp32_latency");
+    let [report, memory] = ["r.ini", "m.ini"].map(|name| parse(&fs::read_to_string(folder.path().join(name)).unwrap()));
+    assert_eq!(report["Config.Device"]["NumSM"], "4");
+    assert!(report.contains_key("SM 3") && !report.contains_key("SM 4"));
+    assert_eq!(sum(&report, "SM ", "BlockCount"), 256);
+    assert_eq!(sum(&report, "SM ", " Instructions"), sum(&report, "Device", "Instructions"));
+    assert_eq!(sum(&memory, "kpl-l2-", "Writes"), 65536 * 4 / 128);
+}
+
+#[test]
+fn contexts_run_beside_the_program_on_the_command_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let contexts = format!(
+        "[ Context 0 ]\nExe = {}\nArgs = a  b\nEnv = 'WORD=c d'\nStdout = out\nColour = red\n",
+        echo().display()
+    );
+    fs::write(folder.path().join("ctx.ini"), contexts).unwrap();
+    let finished = m2s_in(folder.path(), "--ctx-config ctx.ini", &echo(), &["typed"]).success().stderr_has("Colour");
+    assert_eq!(finished.stdout, "typed\n");
+    assert_eq!(fs::read_to_string(folder.path().join("out")).unwrap(), "a\nb\nc d\n");
+}
+
+#[test]
+fn a_limit_ends_the_run_under_its_old_name() {
+    let summary = parse(&m2s_in(&repo(""), "--x86-max-inst 100K", &echo(), &["spin"]).success().stderr);
+    assert_eq!([&summary["General"]["SimEnd"], &summary["x86"]["Instructions"]], ["x86MaxInst", "100000"]);
+}
+
+#[test]
+fn no_option_is_ignored_in_silence() {
+    let with = |options| m2s_in(&repo(""), options, &echo(), &[]);
+    with("--x86-sim detailed --net-config net.ini").success().stderr_has("cpu.mips").stderr_has("crossbar");
+    with("--kpl-simm detailed").expect_status(1).stderr_has("--kpl-sim,");
+    with("--max-time 1 --max-time 2").expect_status(1).stderr_has("twice");
+    with("--kpl-config absent.ini").expect_status(1).stderr_has("absent.ini");
+}

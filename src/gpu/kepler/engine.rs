@@ -74,6 +74,9 @@ pub trait Engine {
     /// Drops the work of launch `id`, touching no memory, and tells how far it got.
     fn abort(&mut self, id: LaunchId) -> Option<Finished>;
 
+    /// Notes that a copy or a memset wrote these offsets of the card's memory, which leaves its mark on the caches.
+    fn copied(&mut self, _offsets: Range<u64>) {}
+
     /// Whether no work is left.
     fn is_idle(&self) -> bool;
 

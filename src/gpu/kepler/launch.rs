@@ -152,6 +152,6 @@ pub struct Completed {
 }
 
 /// How events name an address space.
-pub fn space_number(_: SpaceId) -> u32 {
-    0
+pub fn space_number(space: SpaceId) -> u32 {
+    space.number()
 }

@@ -69,7 +69,7 @@ impl Flight {
             time,
             cycle: self.cycle(time),
             stream: launch.stream,
-            space: crate::gpu::kepler::launch::space_number(launch.space),
+            space: launch.space.number(),
             grid: launch.grid.into(),
             block: launch.block.into(),
             registers: launch.kernel.registers(),

@@ -4,6 +4,7 @@ mod flight;
 mod selection;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use flight::Flight;
@@ -141,6 +142,11 @@ impl Gpu {
         });
         self.submitted.push_back((id, launch, time));
         id
+    }
+
+    /// Notes that a copy or a memset wrote these offsets of the card's memory.
+    pub fn copied(&mut self, offsets: Range<u64>) {
+        self.units.iter_mut().for_each(|unit| unit.engine.copied(offsets.clone()));
     }
 
     /// Whether it has no launch left to run or to report.

@@ -1,0 +1,65 @@
+// The driver API's names without a version. Programs reach them through dlsym or their own declarations, because
+// cuda.h renames each to its newest version; here too they are that version.
+
+#define OLD_NAME(name, newest) __asm__(".text\n.globl " #name "\n.type " #name ", @function\n" #name ": jmp " #newest);
+#define SAME_AS_V2(name) OLD_NAME(name, name##_v2)
+
+// These two had no mode, and captured as cudaStreamCaptureModeGlobal does.
+int cuStreamBeginCapture_v2(void *stream, int mode);
+int cuStreamBeginCapture_v2_ptsz(void *stream, int mode);
+int cuStreamBeginCapture(void *stream) { return cuStreamBeginCapture_v2(stream, 0); }
+int cuStreamBeginCapture_ptsz(void *stream) { return cuStreamBeginCapture_v2_ptsz(stream, 0); }
+
+// clang-format off
+OLD_NAME(cuTexRefSetAddress2D, cuTexRefSetAddress2D_v3)
+OLD_NAME(cuTexRefSetAddress2D_v2, cuTexRefSetAddress2D_v3)
+SAME_AS_V2(cuArray3DCreate)
+SAME_AS_V2(cuArray3DGetDescriptor)
+SAME_AS_V2(cuArrayCreate)
+SAME_AS_V2(cuArrayGetDescriptor)
+SAME_AS_V2(cuCtxCreate)
+SAME_AS_V2(cuCtxDestroy)
+SAME_AS_V2(cuCtxPopCurrent)
+SAME_AS_V2(cuCtxPushCurrent)
+SAME_AS_V2(cuDevicePrimaryCtxRelease)
+SAME_AS_V2(cuDevicePrimaryCtxReset)
+SAME_AS_V2(cuDevicePrimaryCtxSetFlags)
+SAME_AS_V2(cuDeviceTotalMem)
+SAME_AS_V2(cuEventDestroy)
+SAME_AS_V2(cuGraphInstantiate)
+SAME_AS_V2(cuMemAlloc)
+SAME_AS_V2(cuMemAllocHost)
+SAME_AS_V2(cuMemAllocPitch)
+SAME_AS_V2(cuMemFree)
+SAME_AS_V2(cuMemGetAddressRange)
+SAME_AS_V2(cuMemGetInfo)
+SAME_AS_V2(cuMemHostGetDevicePointer)
+SAME_AS_V2(cuMemHostRegister)
+SAME_AS_V2(cuMemcpy2D)
+SAME_AS_V2(cuMemcpy2DAsync)
+SAME_AS_V2(cuMemcpy2DUnaligned)
+SAME_AS_V2(cuMemcpy3D)
+SAME_AS_V2(cuMemcpy3DAsync)
+SAME_AS_V2(cuMemcpyAtoA)
+SAME_AS_V2(cuMemcpyAtoD)
+SAME_AS_V2(cuMemcpyAtoH)
+SAME_AS_V2(cuMemcpyAtoHAsync)
+SAME_AS_V2(cuMemcpyDtoA)
+SAME_AS_V2(cuMemcpyDtoD)
+SAME_AS_V2(cuMemcpyDtoDAsync)
+SAME_AS_V2(cuMemcpyDtoH)
+SAME_AS_V2(cuMemcpyDtoHAsync)
+SAME_AS_V2(cuMemcpyHtoA)
+SAME_AS_V2(cuMemcpyHtoAAsync)
+SAME_AS_V2(cuMemcpyHtoD)
+SAME_AS_V2(cuMemcpyHtoDAsync)
+SAME_AS_V2(cuMemsetD16)
+SAME_AS_V2(cuMemsetD2D16)
+SAME_AS_V2(cuMemsetD2D32)
+SAME_AS_V2(cuMemsetD2D8)
+SAME_AS_V2(cuMemsetD32)
+SAME_AS_V2(cuMemsetD8)
+SAME_AS_V2(cuModuleGetGlobal)
+SAME_AS_V2(cuStreamDestroy)
+SAME_AS_V2(cuTexRefGetAddress)
+SAME_AS_V2(cuTexRefSetAddress)

@@ -124,6 +124,9 @@ impl Cuda {
                     env.observers.emit(Event::Fault(format!("a copy's memory went away while it was queued: {fault}")));
                     self.poison(job.space, Error::IllegalAddress, env);
                 }
+                if let Some(offsets) = self.processes[&job.space].memory.offsets_in_card(transfer.written()) {
+                    env.gpu.copied(offsets);
+                }
             }
             Command::Record(stamp) => stamp.set(Some(self.now)),
             Command::Wake(thread) => self.wake(thread, env),

@@ -1,5 +1,6 @@
 //! A copy or a memset whose addresses have been resolved and checked.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use crate::clock::{Frequency, SimTime};
@@ -102,6 +103,11 @@ impl Transfer {
         self.extent.width * self.extent.height * self.extent.depth
     }
 
+    /// From the first byte that it writes to the last.
+    pub fn written(&self) -> Range<u64> {
+        self.to.address..self.to.address + self.to.span(self.extent).unwrap_or(0)
+    }
+
     /// The path that it takes, and whether its host end is pinned. A copy within the host takes none.
     pub fn route(&self) -> Option<(CopyKind, bool)> {
         let (to, from) = match self.from {
@@ -165,9 +171,7 @@ impl Transfer {
                         fill(space.bytes_mut(address, bytes, writing)?, &value.to_le_bytes()[..*size]);
                     }
                 }
-                observers.emit_with(Kind::Memory, || {
-                    Event::Fill(Fill { space: crate::gpu::kepler::launch::space_number(id), address, bytes, source })
-                });
+                observers.emit_with(Kind::Memory, || Event::Fill(Fill { space: id.number(), address, bytes, source }));
                 (x, moved) = (x + bytes, moved + bytes as usize);
             }
         }

@@ -113,6 +113,12 @@ impl Memory {
         self.card.range.clone()
     }
 
+    /// Where a range of addresses lies in the card's memory, if it does.
+    pub fn offsets_in_card(&self, range: Range<u64>) -> Option<Range<u64>> {
+        let card = &self.card.range;
+        card.contains(&range.start).then(|| range.start - card.start..range.end - card.start)
+    }
+
     /// The free and the total bytes of the card, as far as this process has addresses for them.
     pub fn capacity(&mut self, around: Surroundings) -> (u64, u64) {
         let range = self.device_range(around.space, around.capacity);
@@ -162,12 +168,7 @@ impl Memory {
         let Some(allocation) = self.allocations.get_mut(&address) else { return };
         for (Range { start, end }, origin) in parts {
             allocation.announced.push(start);
-            let part = observe::Allocation {
-                space: crate::gpu::kepler::launch::space_number(around.id),
-                address: start,
-                bytes: end - start,
-                origin,
-            };
+            let part = observe::Allocation { space: around.id.number(), address: start, bytes: end - start, origin };
             around.observers.emit_with(observe::Kind::Memory, || Event::Allocate(part));
         }
     }
@@ -255,8 +256,6 @@ fn grant_gpu(space: &mut AddressSpace, range: Range<u64>, permissions: Permissio
 
 fn report_free(id: SpaceId, allocation: &Allocation, by_program: bool, observers: &mut Observers) {
     for &address in &allocation.announced {
-        observers.emit_with(observe::Kind::Memory, || {
-            Event::Free(Free { space: crate::gpu::kepler::launch::space_number(id), address, by_program })
-        });
+        observers.emit_with(observe::Kind::Memory, || Event::Free(Free { space: id.number(), address, by_program }));
     }
 }

@@ -11,7 +11,8 @@ fn guest(settings: &[(&str, &str)]) -> Guest {
 
 /// The microseconds that two copies of 8 MiB take, each in its own stream.
 fn two_copies(second: &str, engines: &str) -> f64 {
-    let mut guest = guest(&[("gpu.copy_engines", engines), ("pcie.to_device_bandwidth", "8"), ("pcie.to_host_bandwidth", "8")]);
+    let mut guest =
+        guest(&[("gpu.copy_engines", engines), ("pcie.to_device_bandwidth", "8"), ("pcie.to_host_bandwidth", "8")]);
     let (device, host) = (guest.make("MemAlloc", &[8 * MIB]), guest.make("HostAlloc", &[8 * MIB, 0]));
     for name in ["MemWrite", second] {
         let stream = guest.make("StreamCreate", &[0, 0]);

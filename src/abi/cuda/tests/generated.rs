@@ -26,7 +26,8 @@ fn defined() -> BTreeMap<String, String> {
     let source: String = files.map(|file| fs::read_to_string(file).unwrap()).collect();
     let starts = ["\ncudaError_t ", "\nCUresult ", "\nconst char *", "\nstruct cudaChannelFormatDesc "];
     let heads = starts.iter().flat_map(|start| source.match_indices(start)).map(|(at, start)| {
-        let head = source[at + start.len()..].split('{').next().unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+        let head =
+            source[at + start.len()..].split('{').next().unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
         let plain = head.strip_prefix("PTDS(").or(head.strip_prefix("PTSZ(")).map(|rest| rest.replacen(')', "", 1));
         (start.trim_start(), plain.unwrap_or(head).replace("( ", "("))
     });
@@ -77,18 +78,21 @@ fn the_public_headers_declare_what_guest_lib_defines() {
 
 #[test]
 fn the_docs_list_what_works_and_what_does_not() {
-    let quoted = |names: &mut dyn Iterator<Item = &str>| names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let quoted =
+        |names: &mut dyn Iterator<Item = &str>| names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
     let defined = defined();
     let works: BTreeSet<&str> = defined.keys().map(|name| without_version(name)).collect();
     let table = fs::read_to_string(path("guest-lib/src/unsupported.c")).unwrap();
     let (mut rows, mut refused) = (String::new(), 0);
     for group in table.split("#define REASON \"").skip(1) {
         let (reason, lines) = group.split_once('"').unwrap();
-        let names: Vec<_> = lines.lines().filter_map(|line| line.strip_prefix("UNSUPPORTED(")?.strip_suffix(')')).collect();
+        let names: Vec<_> =
+            lines.lines().filter_map(|line| line.strip_prefix("UNSUPPORTED(")?.strip_suffix(')')).collect();
         refused += names.len();
         rows += &format!("| {reason} | {} |\n", quoted(&mut names.into_iter()));
     }
-    let list = |is_runtime| wrap(&quoted(&mut works.iter().copied().filter(|it| it.starts_with("cuda") == is_runtime)), "");
+    let list =
+        |is_runtime| wrap(&quoted(&mut works.iter().copied().filter(|it| it.starts_with("cuda") == is_runtime)), "");
     let page = format!(
         "<!-- Generated from guest-lib/src {HOW} -->\n# CUDA functions\n\n\
          Every function of CUDA 11.8's `cuda_runtime_api.h` and `cuda.h` links, also under its `_v2`, `_ptds` and `_ptsz`\n\

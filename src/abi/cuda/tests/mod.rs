@@ -49,7 +49,16 @@ impl Guest {
         let space = spaces.insert(space);
         let gpu = Gpu::new(&config, Settings { mode: Mode::Functional, ..Settings::default() }, &Policies::default());
         let (cuda, observers) = (Cuda::new(&config, Box::new(NoCompiler)), Observers::default());
-        Self { cuda, spaces, gpu: gpu.unwrap(), observers, space, thread: 1, door: Door::Descriptor(3), now: SimTime::ZERO }
+        Self {
+            cuda,
+            spaces,
+            gpu: gpu.unwrap(),
+            observers,
+            space,
+            thread: 1,
+            door: Door::Descriptor(3),
+            now: SimTime::ZERO,
+        }
     }
 
     fn announced(mut self) -> Self {
@@ -76,7 +85,13 @@ impl Guest {
     fn attempt(&mut self, code: u32, words: u64, patience: SimTime) -> Option<i64> {
         let Self { cuda, spaces, gpu, observers, space, thread, door, now } = self;
         let mut env = Env { spaces, gpu, observers, now: *now };
-        let call = Call { caller: Caller { space: *space, thread: *thread }, door: *door, code, words, directory: Path::new(env!("CARGO_MANIFEST_DIR")) };
+        let call = Call {
+            caller: Caller { space: *space, thread: *thread },
+            door: *door,
+            code,
+            words,
+            directory: Path::new(env!("CARGO_MANIFEST_DIR")),
+        };
         if let Reply::Done(value) = cuda.call(call, &mut env) {
             return Some(value);
         }

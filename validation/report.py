@@ -69,8 +69,8 @@ def scatter_plot(results: Sequence[Result]) -> str:
 
     size, far = SIDE + 2 * MARGIN, MARGIN + SIDE
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {size} {size}" width="{size}" font-family="sans-serif"'
-        ' font-size="12" text-anchor="middle">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {size} {size}" width="{size}">',
+        "<style>text { font: 12px sans-serif; text-anchor: middle }</style>",
         f'<rect width="{size}" height="{size}" fill="white"/>',
         f'<path d="M{MARGIN} {far}L{far} {MARGIN}" stroke="#444"/>',
         f'<text x="{size / 2}" y="{size - 16}">Published, in the unit of each row</text>',
@@ -85,7 +85,7 @@ def scatter_plot(results: Sequence[Result]) -> str:
     for index, (role, title) in enumerate(ROLES.items()):
         y = MARGIN + 18 * (index + 1)
         parts.append(f'<g fill="{COLOURS[role]}"><circle cx="{MARGIN + 14}" cy="{y - 4}" r="3.5"/>')
-        parts.append(f'<text x="{MARGIN + 24}" y="{y}" text-anchor="start">{title}</text>')
+        parts.append(f'<text x="{MARGIN + 24}" y="{y}" style="text-anchor: start">{title}</text>')
         parts.extend(
             f'<circle cx="{x_of(result.row.published):.1f}" cy="{y_of(result.simulated):.1f}" r="3.5" opacity="0.7">'
             f"<title>{escape(result.row.name)}: {result.error:+.1%}</title></circle>"

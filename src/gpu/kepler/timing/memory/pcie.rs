@@ -60,20 +60,18 @@ pub struct Transfers {
     to_host: f64,
     staging: f64,
     dram: f64,
-    /// The bursts of ECC check bits that go with a burst of data read. A write has twice as many.
-    ecc_share: f64,
     latency_us: f64,
     fault_us: f64,
 }
 
 impl Transfers {
     pub fn new(config: &Config) -> Self {
+        let check_bits = if config.dram.ecc { SECTOR_BYTES as f64 / f64::from(config.dram.ecc_block) } else { 0.0 };
         Self {
             to_device: config.pcie.to_device_bandwidth * 1e3,
             to_host: config.pcie.to_host_bandwidth * 1e3,
             staging: config.pcie.staging_bandwidth * 1e3,
-            dram: config.peak_dram_bandwidth() / 1e6 * config.dram.copy_efficiency,
-            ecc_share: if config.dram.ecc { SECTOR_BYTES as f64 / f64::from(config.dram.ecc_block) } else { 0.0 },
+            dram: config.peak_dram_bandwidth() / 1e6 * config.dram.copy_efficiency / (1.0 + check_bits),
             latency_us: config.pcie.copy_latency_us,
             fault_us: config.driver.managed_fault_us,
         }
@@ -82,12 +80,11 @@ impl Transfers {
     /// How long a copy holds its engine. Host memory that is not `pinned` is first staged through a pinned buffer.
     pub fn copy_time(&self, kind: CopyKind, pinned: bool, bytes: u64) -> SimTime {
         let staging = if pinned { 0.0 } else { 1.0 / self.staging };
-        let (read, write) = ((1.0 + self.ecc_share) / self.dram, (1.0 + 2.0 * self.ecc_share) / self.dram);
         let micros_per_byte = match kind {
-            CopyKind::ToDevice => write.max(1.0 / self.to_device) + staging,
-            CopyKind::ToHost => read.max(1.0 / self.to_host) + staging,
-            CopyKind::OnDevice => read + write,
-            CopyKind::Fill => write,
+            CopyKind::ToDevice => 1.0 / self.to_device.min(self.dram) + staging,
+            CopyKind::ToHost => 1.0 / self.to_host.min(self.dram) + staging,
+            CopyKind::OnDevice => 2.0 / self.dram,
+            CopyKind::Fill => 1.0 / self.dram,
         };
         SimTime::from_micros(self.latency_us + bytes as f64 * micros_per_byte)
     }

@@ -122,7 +122,7 @@ impl Device {
         self.banks.iter_mut().for_each(|bank| bank.earliest.hold(Command::Activate, start + self.t_rfc));
     }
 
-    /// Check bits lie in the row of their data. A read fetches them; a write must fetch, update and store them.
+    /// Check bits lie in the row of their data. One burst reads those of a block, or writes them under a byte mask.
     #[inline]
     fn ecc_bursts(&mut self, access: &Access, write: bool) -> u64 {
         let Some(bits) = self.ecc_bits else { return 0 };
@@ -130,7 +130,7 @@ impl Device {
         let checked = &mut self.banks[usize::from(access.cell.bank)].checked[usize::from(write)];
         let is_new = *checked & block == 0;
         *checked |= block;
-        u64::from(is_new) * if write { 2 } else { 1 }
+        is_new.into()
     }
 
     #[inline]

@@ -101,9 +101,9 @@ fn a_refresh_holds_every_bank() {
 }
 
 #[test]
-fn check_bits_cost_a_burst_for_reading_and_two_for_writing() {
+fn check_bits_cost_one_burst_for_each_block() {
     let ecc = |operation| serve(&["dram.ecc=true"], 0, &[(operation, 0, 5); 2]).counters.ecc_transactions;
-    assert_eq!((ecc(Read), ecc(Write)), (1, 2));
+    assert_eq!((ecc(Read), ecc(Write)), (1, 1));
 }
 
 #[test]

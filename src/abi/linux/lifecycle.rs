@@ -139,7 +139,6 @@ impl Task<'_> {
         process.space = space;
         process.descriptors.close_for_exec();
         process.actions.reset_handlers();
-        self.detach_debugger();
     }
 
     fn remove_threads(&mut self) {

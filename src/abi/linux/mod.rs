@@ -20,7 +20,7 @@ mod timer;
 mod wait;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use api::*;
 
@@ -91,6 +91,11 @@ impl Linux {
     /// The working directory of a process, as a host path.
     pub fn directory(&self, process: ProcessId) -> PathBuf {
         self.processes.get(&process).and_then(|process| process.directory.path().ok()).unwrap_or_default()
+    }
+
+    /// The host's name for an executable that a guest knows as `path`.
+    fn real_path<'a>(&'a self, path: &'a Path) -> &'a Path {
+        self.aliases.get(path).map_or(path, PathBuf::as_path)
     }
 
     fn next_serial(&mut self) -> u64 {

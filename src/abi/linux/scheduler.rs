@@ -109,6 +109,7 @@ impl Task<'_> {
             Some(Trap::Timestamp) => {
                 let ticks = self.linux.settings.timestamp_rate.ticks_at(self.linux.now);
                 self.thread().cpu.finish_timestamp(ticks);
+                return (0, SimTime::ZERO);
             }
             None => {}
         }
@@ -127,7 +128,7 @@ impl Task<'_> {
         }
         match stop {
             Stop::Budget => {}
-
+            Stop::Pause => self.linux.turn.left = 0,
             Stop::Syscall => thread.trap = Some(Trap::Call(PendingCall::new(&thread.cpu, self.width))),
             Stop::Int80 => thread.trap = Some(Trap::Call(PendingCall::new(&thread.cpu, Width::Bits32))),
             Stop::ReadTimestamp => thread.trap = Some(Trap::Timestamp),
@@ -135,10 +136,9 @@ impl Task<'_> {
             Stop::Breakpoint => self.force_signal(SignalInfo::from_kernel(Signal::TRAP)),
             Stop::Fault(Fault::Page(fault)) if self.may_retry(fault) => {}
             Stop::Fault(fault) => self.raise_fault(&fault),
-            _ => self.linux.turn.left = 0,
         }
-        if is_stepping && instructions > 0 {
-            self.finish_single_step();
+        if let Some(gdb) = self.linux.debugger.as_mut().filter(|_| is_stepping && instructions > 0) {
+            gdb.note_step();
         }
         instructions
     }
@@ -149,7 +149,10 @@ impl Task<'_> {
         if !self.observers.wants(Kind::X86) {
             return engine.run(cpu, space, budget);
         }
-        engine.run_traced(cpu, space, budget, &mut |_| {})
+        engine.run_traced(cpu, space, budget, &mut |mut instruction| {
+            instruction.thread = self.tid.0;
+            self.observers.emit(Event::X86Instruction(instruction));
+        })
     }
 
     /// Whether a refused access deserves another try: a mapped file has grown, or managed memory may migrate.

@@ -9,6 +9,7 @@ use bytemuck::Pod;
 use nix::errno::Errno;
 
 use super::calls::{Attempt, Failure};
+use super::debug::Debugger;
 use super::fs::{Moment, Namespace, OpenFile};
 use super::process::{Image, Process, Thread};
 use super::record::{Record, little_endian};
@@ -39,9 +40,12 @@ impl<'a> Task<'a> {
         Self { linux, spaces, observers, tid, pid, space, width, attempt: Attempt::default(), unfinished_line: None }
     }
 
-    /// Whether the thread still exists and its process is not stopped. Nothing else may be asked of one that has ended.
+    /// Whether the thread still exists, and neither a signal nor gdb has stopped it. Nothing else may be asked of one
+    /// that has ended.
     pub fn is_active(&self) -> bool {
-        self.linux.threads.contains_key(&self.tid) && !self.linux.processes[self.pid].stopped
+        self.linux.threads.contains_key(&self.tid)
+            && !self.linux.processes[self.pid].stopped
+            && !self.linux.debugger.as_ref().is_some_and(Debugger::holds_all)
     }
 
     pub fn thread(&mut self) -> &mut Thread {

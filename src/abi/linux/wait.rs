@@ -9,6 +9,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 
 use super::calls::Progress;
+use super::debug::Debugger;
 use super::fs::{Moment, OpenFile};
 use super::process::Thread;
 use super::signal::SignalSet;
@@ -115,7 +116,7 @@ impl Linux {
     pub fn wait_for_host(&mut self, patience: Option<SimTime>) -> bool {
         let files: Vec<_> = self.waits().flat_map(Wait::files).collect();
         let outside = files.iter().filter_map(|(file, events)| Some(PollFd::new(file.outside()?, *events)));
-        let debugger = self.debugger.iter().filter_map(|debugger| debugger.socket());
+        let debugger = self.debugger.iter().map(Debugger::socket);
         let mut watched: Vec<_> = outside.chain(debugger.map(|fd| PollFd::new(fd, PollFlags::POLLIN))).collect();
         match ppoll(&mut watched, patience.map(|span| to_duration(span).into()), None) {
             Ok(ready) => ready > 0,
@@ -148,12 +149,16 @@ impl Linux {
 
     /// What could wake one of the threads, when none can run.
     pub(super) fn idle(&self) -> Idle {
+        if self.debugger.as_ref().is_some_and(Debugger::holds_all) {
+            return Idle { until: None, on_host: true };
+        }
         let files: Vec<_> = self.waits().flat_map(Wait::files).collect();
         let file_timers = files.iter().filter_map(|(file, _)| file.due()).filter(|&due| due > self.now);
         let deadlines = self.waits().filter_map(|wait| wait.deadline);
         Idle {
             until: deadlines.chain(file_timers).chain(self.next_timer()).filter(|&time| time < SimTime::MAX).min(),
-            on_host: files.iter().any(|(file, _)| file.outside().is_some())
+            on_host: self.debugger.is_some()
+                || files.iter().any(|(file, _)| file.outside().is_some())
                 || self.waits().any(|wait| matches!(wait.awaited, Awaited::Polled(_))),
         }
     }

@@ -21,7 +21,8 @@ mod threads;
 mod time;
 
 use nix::errno::Errno;
-pub use table::{Argument, Definition};
+pub use table::Argument;
+use table::Definition;
 
 use super::debug;
 use super::fs::errno_of;
@@ -164,7 +165,7 @@ impl Task<'_> {
         if !call.attempt.has_waited {
             call.attempt.started = self.linux.now;
         }
-        let line = self.observers.wants(Kind::Syscall).then(|| debug::CallLine::new(self, &call));
+        let line = self.observers.wants(Kind::Syscall).then(|| debug::CallLine::new(&call));
         let reply = match std::mem::replace(&mut call.progress, Progress::Due) {
             Progress::Waiting(wait) if !wait.is_interruptible() => Err(wait.into()),
             Progress::Due | Progress::Waiting(_) => self.run_handler(&mut call, line.as_ref()),

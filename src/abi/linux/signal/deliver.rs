@@ -164,11 +164,14 @@ impl Task<'_> {
         thread.mask = thread.mask | action.mask | own;
     }
 
-    /// Takes `signal` to act on it, unless a debugger holds it back.
+    /// Takes `signal` to act on it, unless gdb is to hear of it first.
     fn take_traced(&mut self, signal: Signal) -> Option<SignalInfo> {
+        if self.stop_for_signal(signal) {
+            return None;
+        }
         let info = self.take_signal(SignalSet::of(signal))?;
         self.trace(|| debug::signal_line(&info));
-        self.debugger_passes(signal).then_some(info)
+        Some(info)
     }
 
     fn deliverable(&self) -> SignalSet {

@@ -1,0 +1,273 @@
+//! A session with gdb: when the program stops, and how it goes on. While it stands still, so does simulated time.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::io::Read;
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+
+use gdbstub::stub::state_machine::GdbStubStateMachine as Protocol;
+use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason as StopReason};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use super::inferior::{Inferior, Orders, gdb_id};
+use crate::abi::linux::signal::{Signal, SignalInfo};
+use crate::abi::linux::task::Task;
+use crate::abi::linux::{Exit, Linux, ProcessId, ThreadId};
+use crate::mem::{Permissions, SpaceId, Spaces};
+use crate::observe::Observers;
+
+/// gdb's own numbers for Linux's signals 1 to 31.
+const GDB_SIGNALS: [u8; 31] = [
+    1, 2, 3, 4, 5, 6, 10, 8, 9, 30, 11, 31, 13, 14, 15, 143, 20, 19, 17, 18, 21, 22, 16, 24, 25, 26, 27, 28, 23, 32, 12,
+];
+
+type Session = Protocol<'static, Inferior, TcpStream>;
+
+fn to_gdb(number: u8) -> Option<gdbstub::common::Signal> {
+    GDB_SIGNALS.get(usize::from(number) - 1).copied().map(gdbstub::common::Signal)
+}
+
+fn from_gdb(signal: gdbstub::common::Signal) -> Option<Signal> {
+    Signal::new(GDB_SIGNALS.iter().position(|&number| number == signal.0)? as i32 + 1).ok()
+}
+
+pub struct Debugger {
+    process: ProcessId,
+    inferior: Inferior,
+    listener: TcpListener,
+    /// A second handle on the connection, to read from.
+    stream: Option<TcpStream>,
+    session: Option<Session>,
+    /// A stop that gdb has not been told of.
+    stop: Option<StopReason<u64>>,
+    /// The signal that the program has stopped for, and the one that gdb has let through.
+    held: Option<(ThreadId, Signal)>,
+    passed: Option<Signal>,
+    /// Whether the thread that is to step has made its instruction. A system call may have yet to return.
+    has_stepped: bool,
+}
+
+/// Where a conversation has left the session.
+enum Standing {
+    /// As it was: running, or stopped and interrupted by a signal to the simulator.
+    Unchanged,
+    Resumed,
+    Ended(DisconnectReason),
+}
+
+impl Debugger {
+    /// What the simulator must watch in order to hear gdb.
+    pub fn socket(&self) -> BorrowedFd<'_> {
+        self.stream.as_ref().map_or(self.listener.as_fd(), AsFd::as_fd)
+    }
+
+    pub fn holds_all(&self) -> bool {
+        self.stop.is_some() || !matches!(self.session, Some(Protocol::Running(_)))
+    }
+
+    pub fn lets_run(&self, thread: ThreadId) -> bool {
+        let orders = &self.inferior.orders;
+        !self.holds_all() && (!orders.only_named || self.has_stepped || orders.named.contains_key(&thread))
+    }
+
+    pub fn is_stepping(&self, thread: ThreadId) -> bool {
+        self.inferior.orders.stepping == Some(thread)
+    }
+
+    /// Notes that the thread that is to step has made its instruction.
+    pub fn note_step(&mut self) {
+        self.has_stepped = true;
+    }
+
+    /// Whether gdb has sent something. A signal to the simulator ends the wait.
+    fn has_input(&self, timeout: PollTimeout) -> bool {
+        poll(&mut [PollFd::new(self.socket(), PollFlags::POLLIN)], timeout).is_ok_and(|ready| ready > 0)
+    }
+
+    /// Serves gdb until it has the program go on. `current` is the thread that an interruption is put down to.
+    fn converse(&mut self, current: ThreadId) -> Result<Standing, Box<dyn Error>> {
+        let mut standing = Standing::Unchanged;
+        loop {
+            let is_running = matches!(self.session, Some(Protocol::Running(_)));
+            let needs_input =
+                matches!(self.session, None | Some(Protocol::Idle(_))) || is_running && self.stop.is_none();
+            if needs_input && !self.has_input(if is_running { PollTimeout::ZERO } else { PollTimeout::NONE }) {
+                return Ok(if is_running { standing } else { Standing::Unchanged });
+            }
+            let mut byte = [0];
+            if let Some(stream) = self.stream.as_mut().filter(|_| needs_input) {
+                stream.read_exact(&mut byte).map_err(|_| "the connection was closed")?;
+            }
+            let inferior = &mut self.inferior;
+            self.session = Some(match self.session.take() {
+                None => {
+                    let (stream, _) = self.listener.accept()?;
+                    self.stream = Some(stream.try_clone()?);
+                    GdbStub::new(stream).run_state_machine(inferior)?
+                }
+                Some(Protocol::Idle(idle)) => {
+                    standing = Standing::Resumed;
+                    idle.incoming_data(inferior, byte[0])?
+                }
+                Some(Protocol::Running(running)) => match self.stop.take() {
+                    Some(stop) => running.report_stop(inferior, stop)?,
+                    None => running.incoming_data(inferior, byte[0])?,
+                },
+                Some(Protocol::CtrlCInterrupt(interrupt)) => {
+                    let stop =
+                        StopReason::SignalWithThread { tid: gdb_id(current), signal: gdbstub::common::Signal::SIGINT };
+                    interrupt.interrupt_handled(inferior, Some(stop))?
+                }
+                Some(Protocol::Disconnected(ended)) => return Ok(Standing::Ended(ended.get_reason())),
+            });
+        }
+    }
+}
+
+impl Linux {
+    /// Holds the first process before its next instruction until gdb connects to `listener`, and then obeys gdb.
+    pub fn await_debugger(&mut self, listener: TcpListener) {
+        let Some((&process, first)) = self.processes.first_key_value() else { return };
+        let inferior = Inferior {
+            space: first.space,
+            executable: self.real_path(&self.images[first.space].layout.executable).as_os_str().as_bytes().to_vec(),
+            auxiliary: Vec::new(),
+            spaces: Spaces::default(),
+            threads: BTreeMap::new(),
+            breakpoints: BTreeMap::new(),
+            orders: Orders::default(),
+        };
+        let (stream, session, stop, held, passed, has_stepped) = Default::default();
+        self.debugger =
+            Some(Debugger { process, inferior, listener, stream, session, stop, held, passed, has_stepped });
+    }
+
+    /// Tells gdb of a stop, and hears what it has to say.
+    pub(in crate::abi::linux) fn consult_debugger(&mut self, spaces: &mut Spaces, observers: &mut Observers) {
+        let Some(mut gdb) = self.debugger.take() else { return };
+        if self.processes.get(&gdb.process).is_some_and(|process| process.space != gdb.inferior.space) {
+            return observers
+                .warn("the program has called execve, which gdb cannot follow here; it goes on without gdb");
+        }
+        gdb.stop = gdb.stop.or_else(|| self.implied_stop(&gdb));
+        let standing = if gdb.holds_all() || gdb.has_input(PollTimeout::ZERO) {
+            self.lend(&mut gdb, spaces)
+        } else {
+            Ok(Standing::Unchanged)
+        };
+        match standing {
+            Ok(Standing::Unchanged) => self.debugger = Some(gdb),
+            Ok(Standing::Resumed) => self.debugger = Some(self.resume(gdb)),
+            Ok(Standing::Ended(DisconnectReason::Kill)) => {
+                self.send_signal(gdb.process, None, SignalInfo::from_kernel(Signal::KILL))
+            }
+            Ok(Standing::Ended(_)) | Err(_) => {
+                standing
+                    .err()
+                    .inspect(|error| observers.warn(format!("lost gdb ({error}); the program goes on without it")));
+                spaces.get_mut(gdb.inferior.space).map(|space| gdb.inferior.lift_breakpoints(space));
+            }
+        }
+    }
+
+    /// The end of the process, or of a single step.
+    fn implied_stop(&self, gdb: &Debugger) -> Option<StopReason<u64>> {
+        match self.exit {
+            Some(Exit::Status(status)) => Some(StopReason::Exited(status)),
+            Some(Exit::Signal { number, .. }) => {
+                Some(StopReason::Terminated(to_gdb(number).unwrap_or(gdbstub::common::Signal::UNKNOWN)))
+            }
+            None => {
+                let thread = gdb.inferior.orders.stepping.filter(|_| gdb.has_stepped && !gdb.holds_all())?;
+                let is_done = self.threads.get(&thread)?.trap.is_none();
+                is_done.then(|| StopReason::SignalWithThread {
+                    tid: gdb_id(thread),
+                    signal: gdbstub::common::Signal::SIGTRAP,
+                })
+            }
+        }
+    }
+
+    /// Lends gdb the memory and the registers for a conversation.
+    fn lend(&mut self, gdb: &mut Debugger, spaces: &mut Spaces) -> Result<Standing, Box<dyn Error>> {
+        let (space, inferior) = (gdb.inferior.space, &mut gdb.inferior);
+        let threads = self.threads.iter().filter(|(_, thread)| self.processes[thread.process].space == space);
+        inferior.threads = threads.map(|(&id, thread)| (id, thread.cpu.clone())).collect();
+        if let Some(vector) = self.images.get(&space).map(|image| &image.layout.auxiliary) {
+            let bytes = spaces[space].bytes(vector.start, vector.end - vector.start, Permissions::MAPPED);
+            inferior.auxiliary = bytes.unwrap_or_default().to_vec();
+        }
+        let current =
+            inferior.threads.keys().copied().min_by_key(|&id| id != self.turn.thread).unwrap_or(self.turn.thread);
+        std::mem::swap(spaces, &mut inferior.spaces);
+        let standing = gdb.converse(current);
+        std::mem::swap(spaces, &mut gdb.inferior.spaces);
+        for (id, cpu) in std::mem::take(&mut gdb.inferior.threads) {
+            let thread = &mut self.threads[id];
+            // To call a function, gdb moves a thread out of its system call, and later back to just after it.
+            if cpu.rip != thread.cpu.rip && thread.wait().is_none_or(|wait| wait.is_interruptible()) {
+                thread.trap = None;
+            }
+            thread.cpu = cpu;
+        }
+        standing
+    }
+
+    /// Carries out gdb's orders about signals and stepping.
+    fn resume(&mut self, mut gdb: Debugger) -> Debugger {
+        let ordered =
+            gdb.inferior.orders.named.iter().find_map(|(&thread, &signal)| Some((thread, from_gdb(signal?)?)));
+        let held = gdb.held.take();
+        if ordered != held {
+            held.inspect(|&(_, signal)| self.discard_signals(gdb.process, |pending| pending == signal));
+            ordered.inspect(|&(thread, signal)| {
+                self.send_signal(gdb.process, Some(thread), SignalInfo::from_kernel(signal))
+            });
+        }
+        gdb.passed = ordered.map(|(_, signal)| signal).or(gdb.passed);
+        gdb.has_stepped = false;
+        if let Some(thread) = gdb.inferior.orders.stepping {
+            (self.turn.thread, self.turn.left) = (thread, self.turn.left.max(1));
+        }
+        gdb
+    }
+}
+
+impl Task<'_> {
+    fn debugger(&mut self) -> Option<&mut Debugger> {
+        self.linux.debugger.as_mut().filter(|gdb| gdb.inferior.space == self.space)
+    }
+
+    /// Stops for gdb if the `int3` that has just run is one of its breakpoints.
+    pub fn stop_at_breakpoint(&mut self) -> bool {
+        let (address, thread) = (self.thread().cpu.rip.wrapping_sub(1), self.tid);
+        let Some(gdb) = self.debugger().filter(|gdb| gdb.inferior.breakpoints.contains_key(&address)) else {
+            return false;
+        };
+        gdb.stop = Some(StopReason::SwBreak(gdb_id(thread)));
+        self.thread().cpu.rip = address;
+        true
+    }
+
+    /// Stops for gdb, unless that has already let `signal` through.
+    pub fn stop_for_signal(&mut self, signal: Signal) -> bool {
+        let (thread, process) = (self.tid, self.pid);
+        let gdb = self.debugger().filter(|gdb| gdb.process == process && signal != Signal::KILL);
+        let Some((gdb, number)) = gdb.zip(to_gdb(signal.number())) else { return false };
+        if gdb.passed.take_if(|passed| *passed == signal).is_some() {
+            return false;
+        }
+        gdb.held = Some((thread, signal));
+        gdb.stop = Some(StopReason::SignalWithThread { tid: gdb_id(thread), signal: number });
+        true
+    }
+
+    /// Takes gdb's breakpoints out of a forked copy of this space.
+    pub fn hide_breakpoints(&mut self, copy: SpaceId) {
+        if let Some(gdb) = self.linux.debugger.as_ref().filter(|gdb| gdb.inferior.space == self.space) {
+            gdb.inferior.lift_breakpoints(&mut self.spaces[copy]);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The executables and libraries behind a space's code: their symbols, source lines and unwinding tables.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use gimli::{Dwarf, EndianSlice, LittleEndian};
+use goblin::elf::program_header::PT_LOAD;
+use goblin::elf::{Elf, ProgramHeader};
+
+use crate::gpu::demangle;
+use crate::mem::{AddressSpace, Purpose};
+
+pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+/// The files that a report has needed so far, by path. One that cannot be read is `None`.
+#[derive(Default)]
+pub struct Objects(BTreeMap<Arc<str>, Option<Rc<Object>>>);
+
+/// An ELF file. All addresses are those in the file.
+pub struct Object {
+    pub name: String,
+    bytes: Vec<u8>,
+    segments: Vec<ProgramHeader>,
+    /// The address and the bytes of each section, by name.
+    sections: BTreeMap<String, (u64, Range<usize>)>,
+    functions: Vec<(Range<u64>, String)>,
+}
+
+impl Objects {
+    /// The object that is mapped at `address`, and what that address is called in it.
+    pub fn at(&mut self, space: &AddressSpace, address: u64) -> Option<(Rc<Object>, u64)> {
+        let region = space.region_at(address)?;
+        let Purpose::File(view) = &region.purpose else { return None };
+        let object = self
+            .0
+            .entry(view.path.clone())
+            .or_insert_with(|| Object::read(Path::new(&*view.path)).map(Rc::new))
+            .clone()?;
+        let offset = view.offset + (address - region.range.start);
+        let segment =
+            object.segments.iter().find(|segment| offset.wrapping_sub(segment.p_offset) < segment.p_filesz)?;
+        let address = segment.p_vaddr.wrapping_add(offset.wrapping_sub(segment.p_offset));
+        Some((object, address))
+    }
+}
+
+impl Object {
+    fn read(path: &Path) -> Option<Self> {
+        let bytes = std::fs::read(path).ok()?;
+        let elf = Elf::parse(&bytes).ok()?;
+        let segments = elf.program_headers.iter().filter(|segment| segment.p_type == PT_LOAD).cloned().collect();
+        let sections = elf.section_headers.iter().filter_map(|section| {
+            Some((elf.shdr_strtab.get_at(section.sh_name)?.to_owned(), (section.sh_addr, section.file_range()?)))
+        });
+        let symbols =
+            [(&elf.syms, &elf.strtab), (&elf.dynsyms, &elf.dynstrtab)].into_iter().flat_map(|(symbols, names)| {
+                symbols.iter().filter(|symbol| symbol.is_function() && symbol.st_value != 0).filter_map(|symbol| {
+                    let end = symbol.st_value.saturating_add(symbol.st_size.max(1));
+                    Some((symbol.st_value..end, names.get_at(symbol.st_name)?.to_owned()))
+                })
+            });
+        let (sections, functions) = (sections.collect(), symbols.collect());
+        Some(Self { name: path.file_name()?.to_string_lossy().into_owned(), bytes, segments, sections, functions })
+    }
+
+    /// The address and the contents of a section.
+    pub fn section(&self, name: &str) -> Option<(u64, Reader<'_>)> {
+        let (address, range) = self.sections.get(name)?;
+        Some((*address, Reader::new(self.bytes.get(range.clone())?, LittleEndian)))
+    }
+
+    /// The function that holds `address`, by the plainest of its names, and where it starts.
+    pub fn function(&self, address: u64) -> Option<(String, u64)> {
+        let candidates = self.functions.iter().filter(|(range, _)| range.contains(&address));
+        let (range, name) = candidates.min_by_key(|(_, name)| (name.starts_with('_'), name.len()))?;
+        Some((demangle(name), range.start))
+    }
+
+    /// The source file and line of `address`, if the object was built with `-g`.
+    pub fn line(&self, address: u64) -> Option<String> {
+        let section =
+            |id: gimli::SectionId| self.section(id.name()).map_or(Reader::new(&[], LittleEndian), |(_, bytes)| bytes);
+        let dwarf = Dwarf::load(|id| Ok::<_, gimli::Error>(section(id))).ok()?;
+        let mut headers = dwarf.units();
+        std::iter::from_fn(|| headers.next().ok()?)
+            .find_map(|header| line_in_unit(&dwarf, &dwarf.unit(header).ok()?, address))
+    }
+}
+
+fn line_in_unit(dwarf: &Dwarf<Reader>, unit: &gimli::Unit<Reader>, address: u64) -> Option<String> {
+    let mut rows = unit.line_program.clone()?.rows();
+    let mut previous: Option<gimli::LineRow> = None;
+    while let Some((header, row)) = rows.next_row().ok()? {
+        if let Some(found) = previous.filter(|previous| (previous.address()..row.address()).contains(&address)) {
+            let path = dwarf.attr_string(unit, found.file(header)?.path_name()).ok()?.to_string_lossy();
+            return Some(format!("{}:{}", path.rsplit('/').next()?, found.line()?));
+        }
+        previous = Some(*row).filter(|row| !row.end_sequence());
+    }
+    None
+}

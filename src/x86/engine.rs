@@ -55,7 +55,8 @@ impl Engine {
             let bytes = space.bytes(address, len, Permissions::CPU_EXECUTE).unwrap_or_default().to_vec();
             let (completed, stop) = self.interpret(cpu, space, 1, Some(&mut accesses));
             if completed == 1 {
-                let registers = trace::written_registers(&mut factory, &trace::decode(&bytes, address, self.width), cpu);
+                let registers =
+                    trace::written_registers(&mut factory, &trace::decode(&bytes, address, self.width), cpu);
                 let long_mode = self.width == Width::Bits64;
                 report(X86Instruction { address, bytes, long_mode, registers, accesses, ..X86Instruction::default() });
             }

@@ -19,7 +19,11 @@ impl Mxcsr {
     const FLUSH_TO_ZERO: u32 = 1 << 15;
 
     pub fn checked(bits: u32) -> Result<Self, Fault> {
-        if bits & !Self::DEFINED == 0 { Ok(Self(bits)) } else { Err(Fault::Protection("reserved bits of MXCSR are set")) }
+        if bits & !Self::DEFINED == 0 {
+            Ok(Self(bits))
+        } else {
+            Err(Fault::Protection("reserved bits of MXCSR are set"))
+        }
     }
 
     #[inline]

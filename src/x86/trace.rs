@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, InstructionInfoFactory, IntelFormatter, OpAccess, Register};
+use iced_x86::{
+    Decoder, DecoderOptions, Formatter, Instruction, InstructionInfoFactory, IntelFormatter, OpAccess, Register,
+};
 
 use super::Cpu;
 use super::ir::{Size, Slot, Vector};
@@ -43,7 +45,8 @@ pub(super) fn written_registers(
     cpu: &Cpu,
 ) -> Vec<(Cow<'static, str>, u128)> {
     let mut written = Vec::new();
-    let writes = |access| !matches!(access, OpAccess::None | OpAccess::Read | OpAccess::CondRead | OpAccess::NoMemAccess);
+    let writes =
+        |access| !matches!(access, OpAccess::None | OpAccess::Read | OpAccess::CondRead | OpAccess::NoMemAccess);
     let used = factory.info(instruction).used_registers().iter().filter(|used| writes(used.access()));
     // x87 registers are named from the top of the stack, so after a push or pop only the new top is of interest.
     let stack = instruction.fpu_stack_increment_info();

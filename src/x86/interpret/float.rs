@@ -16,7 +16,14 @@ fn format_of(precision: Precision) -> Format {
     }
 }
 
-pub fn apply(mxcsr: &mut Mxcsr, op: FloatOp, precision: Precision, packed: bool, a: u128, b: u128) -> Result<u128, Fault> {
+pub fn apply(
+    mxcsr: &mut Mxcsr,
+    op: FloatOp,
+    precision: Precision,
+    packed: bool,
+    a: u128,
+    b: u128,
+) -> Result<u128, Fault> {
     let (mut context, format, lane) = (mxcsr.context(), format_of(precision), precision.size());
     let mut result = a;
     for index in 0..if packed { lanes::count(lane) } else { 1 } {

@@ -42,7 +42,9 @@ pub fn run_block(block: &Block, count: usize, cpu: &mut Cpu, memory: &mut Memory
             Exit::Next | Exit::NextInNewMode => {}
             Exit::Branch(_) if cpu[Slot::PARCEL] == 0 => {}
             Exit::Branch(target) | Exit::Jump(target) | Exit::Call(target) => cpu.rip = target,
-            Exit::IndirectJump | Exit::IndirectCall | Exit::Return | Exit::IndirectInNewMode => cpu.rip = cpu[Slot::PARCEL],
+            Exit::IndirectJump | Exit::IndirectCall | Exit::Return | Exit::IndirectInNewMode => {
+                cpu.rip = cpu[Slot::PARCEL]
+            }
             Exit::Stop(ref stop) => return (count, Some(stop.clone())),
         }
     }
@@ -87,7 +89,8 @@ fn execute(op: &Op, cpu: &mut Cpu, memory: &mut Memory) -> Result<Effect, Fault>
 pub fn execute_uncommon(op: &Op, cpu: &mut Cpu, memory: &mut Memory) -> Result<Effect, Fault> {
     match *op {
         Op::Divide { signed, size, high, low, divisor } => {
-            (cpu[high], cpu[low]) = divide(signed, size, cpu[high], cpu[low], cpu.value(divisor)).ok_or(Fault::Divide)?;
+            (cpu[high], cpu[low]) =
+                divide(signed, size, cpu[high], cpu[low], cpu.value(divisor)).ok_or(Fault::Divide)?;
         }
         Op::Forbid { condition, reason } if cpu[condition] != 0 => return Err(Fault::Protection(reason)),
         Op::Forbid { .. } => {}
@@ -103,7 +106,9 @@ pub fn execute_uncommon(op: &Op, cpu: &mut Cpu, memory: &mut Memory) -> Result<E
         Op::Lanes { op, lane, to, a, b } => cpu[to] = lanes::apply(op, lane, cpu[a], cpu[b]),
         Op::ShiftLanes { op, lane, to, a, count } => cpu[to] = lanes::shift(op, lane, cpu[a], cpu.value(count)),
         Op::ExtractLane { lane, index, to, from } => cpu[to] = lanes::get(cpu[from], lane, index.into()),
-        Op::InsertLane { lane, index, to, a, from } => cpu[to] = lanes::with(cpu[a], lane, index.into(), cpu.value(from)),
+        Op::InsertLane { lane, index, to, a, from } => {
+            cpu[to] = lanes::with(cpu[a], lane, index.into(), cpu.value(from))
+        }
         Op::SignMask { lane, to, from } => cpu[to] = lanes::sign_mask(cpu[from], lane),
         Op::Float { op, precision, packed, to, a, b } => {
             let (a, b) = (cpu[a], cpu[b]);
@@ -128,12 +133,14 @@ pub fn execute_uncommon(op: &Op, cpu: &mut Cpu, memory: &mut Memory) -> Result<E
 fn divide(signed: bool, size: Size, high: u64, low: u64, divisor: u64) -> Option<(u64, u64)> {
     let (mask, low) = (size.mask(), low & size.mask());
     if signed {
-        let (dividend, divisor) = (i128::from(size.signed(high)) << size.bits() | i128::from(low), size.signed(divisor));
+        let (dividend, divisor) =
+            (i128::from(size.signed(high)) << size.bits() | i128::from(low), size.signed(divisor));
         let quotient = dividend.checked_div(divisor.into())?;
         let remainder = dividend - quotient * i128::from(divisor);
         (quotient == size.signed(quotient as u64).into()).then_some((remainder as u64 & mask, quotient as u64 & mask))
     } else {
-        let (dividend, divisor) = (u128::from(high & mask) << size.bits() | u128::from(low), u128::from(divisor & mask));
+        let (dividend, divisor) =
+            (u128::from(high & mask) << size.bits() | u128::from(low), u128::from(divisor & mask));
         let quotient = dividend.checked_div(divisor)?;
         (quotient <= mask.into()).then_some(((dividend - quotient * divisor) as u64, quotient as u64))
     }

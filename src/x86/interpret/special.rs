@@ -86,5 +86,7 @@ fn crc32(crc: u32, size: Size, data: u64) -> u32 {
         }
         table
     };
-    data.to_le_bytes()[..size.bytes().into()].iter().fold(crc, |crc, &byte| crc >> 8 ^ TABLE[usize::from(crc as u8 ^ byte)])
+    data.to_le_bytes()[..size.bytes().into()]
+        .iter()
+        .fold(crc, |crc, &byte| crc >> 8 ^ TABLE[usize::from(crc as u8 ^ byte)])
 }

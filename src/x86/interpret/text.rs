@@ -34,13 +34,16 @@ impl Text {
 pub fn compare(cpu: &mut Cpu, control: u8, lengths: Option<Size>, yields_mask: bool, a: u128, b: u128) {
     let lane = if control & 1 == 0 { Size::Byte } else { Size::Word };
     let capacity = lanes::count(lane) as usize;
-    let text = |vector, register| Text::new(vector, lane, control & 2 != 0, lengths.map(|size| size.signed(cpu[register])));
+    let text =
+        |vector, register| Text::new(vector, lane, control & 2 != 0, lengths.map(|size| size.signed(cpu[register])));
     let (a, b) = (text(a, Slot::RAX), text(b, Slot::RDX));
     let (a, b) = (a.valid(), b.valid());
 
     let matches_at = |index: usize| match control >> 2 & 3 {
         0 => b.get(index).is_some_and(|character| a.contains(character)),
-        1 => b.get(index).is_some_and(|character| a.chunks_exact(2).any(|ends| (ends[0]..=ends[1]).contains(character))),
+        1 => {
+            b.get(index).is_some_and(|character| a.chunks_exact(2).any(|ends| (ends[0]..=ends[1]).contains(character)))
+        }
         2 => a.get(index) == b.get(index),
         _ => (index..capacity).zip(a).all(|(place, character)| b.get(place) == Some(character)),
     };

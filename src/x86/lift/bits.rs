@@ -123,7 +123,8 @@ impl Lifter {
 
     fn test_bit(&mut self, change: Option<Binary>) {
         let size = self.size(0);
-        let place = if self.is_memory(0) && self.register(1).is_gpr() { self.word_with_bit(size) } else { self.place(0) };
+        let place =
+            if self.is_memory(0) && self.register(1).is_gpr() { self.word_with_bit(size) } else { self.place(0) };
         let (a, b) = (self.read(place), self.masked(1, u64::from(size.bits() - 1)));
         let record = Record { kind: Kind::BitTest, size, a, b, c: 0.into() };
         let Some(op) = change else { return self.emit(Op::SetFlags(record)) };
@@ -138,7 +139,10 @@ impl Lifter {
         let number = self.unary(Unary::SignExtend(size), Size::Qword, number);
         let index = self.binary(Binary::ShiftRightSigned, Size::Qword, number, size.bits().ilog2() as i32);
         let offset = self.compute(|to| Op::Index { to, base: start.slot, index, shift: size.bytes().ilog2() as u8 });
-        Place::Memory(self.linear(self.instruction.memory_segment(), self.address_size(), offset.plus(start.offset)), size)
+        Place::Memory(
+            self.linear(self.instruction.memory_segment(), self.address_size(), offset.plus(start.offset)),
+            size,
+        )
     }
 
     fn scan(&mut self, zeros: Unary) {

@@ -25,7 +25,8 @@ impl Lifter {
             Iret | Iretd | Iretq => return Ok(self.return_from_interrupt()),
 
             Push => {
-                let value = if self.register(0).is_segment_register() { self.selector(0).into() } else { self.source(0) };
+                let value =
+                    if self.register(0).is_segment_register() { self.selector(0).into() } else { self.source(0) };
                 self.push(&[value]);
             }
             Pop => self.pop(),

@@ -44,7 +44,13 @@ impl Lifter {
             }
             Salc => {
                 let carry = self.test_flags(Predicate::Below, false);
-                self.write_result(AL, |to| Op::Binary { op: Binary::Sub, size: Size::Byte, to, a: 0.into(), b: carry.into() });
+                self.write_result(AL, |to| Op::Binary {
+                    op: Binary::Sub,
+                    size: Size::Byte,
+                    to,
+                    a: 0.into(),
+                    b: carry.into(),
+                });
             }
 
             Add => self.arithmetic(Binary::Add, Kind::Add),

@@ -117,7 +117,11 @@ impl Lifter {
     }
 
     pub(super) fn place(&mut self, operand: u32) -> Place {
-        if self.is_memory(operand) { Place::Memory(self.address(), self.size(operand)) } else { Place::of(self.register(operand)) }
+        if self.is_memory(operand) {
+            Place::Memory(self.address(), self.size(operand))
+        } else {
+            Place::of(self.register(operand))
+        }
     }
 
     /// A register is not copied, so use the value before the register changes.
@@ -212,7 +216,16 @@ impl Lifter {
         use Mnemonic::*;
         let tolerant = matches!(
             self.instruction.mnemonic(),
-            Movups | Movupd | Movdqu | Lddqu | Pcmpestri | Pcmpestri64 | Pcmpestrm | Pcmpestrm64 | Pcmpistri | Pcmpistrm
+            Movups
+                | Movupd
+                | Movdqu
+                | Lddqu
+                | Pcmpestri
+                | Pcmpestri64
+                | Pcmpestrm
+                | Pcmpestrm64
+                | Pcmpistri
+                | Pcmpistrm
         );
         self.memory_bytes() == 16 && !tolerant
     }

@@ -164,7 +164,8 @@ impl Lifter {
         let (size, index, address) = (self.size(0), self.source(0), self.address());
         let (lowest, after) = (self.load(size, address), self.beyond(address, size.bytes()));
         let highest = self.load(size, after);
-        let (below, above) = (self.compare(Test::Less, size, index, lowest), self.compare(Test::Less, size, highest, index));
+        let (below, above) =
+            (self.compare(Test::Less, size, index, lowest), self.compare(Test::Less, size, highest, index));
         let condition = self.binary(Binary::Or, Size::Byte, below, above);
         self.emit(Op::Forbid { condition, reason: "`bound` found an index outside its bounds" });
     }

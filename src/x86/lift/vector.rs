@@ -93,7 +93,8 @@ impl Lifter {
             Pcmpestri64 | Pcmpestrm64 => self.compare_text(Some(Qword)),
             Maskmovq | Maskmovdqu => {
                 let (from, mask) = (self.vector_source(1), self.vector_source(2));
-                let address = self.linear(self.instruction.memory_segment(), self.string_address_size(), Slot::RDI.into());
+                let address =
+                    self.linear(self.instruction.memory_segment(), self.string_address_size(), Slot::RDI.into());
                 self.special(Special::MaskedStore { address, from, mask });
             }
             _ => {
@@ -277,10 +278,13 @@ impl Lifter {
 
     fn widen(&mut self, narrow: Size, wide: Size) -> Vector {
         use Mnemonic::*;
-        let signed = matches!(self.instruction.mnemonic(), Pmovsxbw | Pmovsxbd | Pmovsxbq | Pmovsxwd | Pmovsxwq | Pmovsxdq);
+        let signed =
+            matches!(self.instruction.mnemonic(), Pmovsxbw | Pmovsxbd | Pmovsxbq | Pmovsxwd | Pmovsxwq | Pmovsxdq);
         let (source, ratio) = (self.vector_source(1), wide.bytes() / narrow.bytes());
         let upper = if signed { self.lanes(LaneOp::GreaterSigned, narrow, Vector::ZERO, source) } else { Vector::ZERO };
-        self.shuffle(narrow, source, upper, |index| index / ratio + u8::from(index % ratio != 0) * (16 / narrow.bytes()))
+        self.shuffle(narrow, source, upper, |index| {
+            index / ratio + u8::from(index % ratio != 0) * (16 / narrow.bytes())
+        })
     }
 
     fn shift_lanes(&mut self, op: Binary, lane: Size) -> Vector {

@@ -200,7 +200,10 @@ impl Number {
         let class = match biased {
             0 if significand == 0 => return Self::zero(negative),
             0 => {
-                return Self { class: Class::Denormal, ..Self::scaled(negative, significand, format.min_exponent() - 63) };
+                return Self {
+                    class: Class::Denormal,
+                    ..Self::scaled(negative, significand, format.min_exponent() - 63)
+                };
             }
             _ if significand & INTEGER_BIT == 0 => Class::Unsupported,
             _ if biased != format.special_exponent() => Class::Normal,

@@ -46,7 +46,9 @@ impl Context {
         self.screen(y, x);
         match x.class {
             Class::Zero | Class::Infinite => self.mul(Format::EXTENDED, y, Number::infinity(x.class == Class::Zero)),
-            _ if x.significand.is_power_of_two() => self.mul(Format::EXTENDED, y, Number::from_integer(x.exponent.into())),
+            _ if x.significand.is_power_of_two() => {
+                self.mul(Format::EXTENDED, y, Number::from_integer(x.exponent.into()))
+            }
             _ => self.times_logarithm(y, log2(x.into())),
         }
     }

@@ -15,7 +15,8 @@ impl Op {
     pub fn execute(&self, cpu: &mut Cpu) -> Result<(), Fault> {
         let memory = cpu[Vector::PARCEL];
         let (x87, parcel) = (&mut cpu.x87, &mut cpu.slots[Slot::PARCEL.index()]);
-        if !matches!(self, Self::Pop | Self::Initialise | Self::ClearExceptions | Self::ReadStatus | Self::ReadControl) {
+        if !matches!(self, Self::Pop | Self::Initialise | Self::ClearExceptions | Self::ReadStatus | Self::ReadControl)
+        {
             x87.wait()?;
         }
         match *self {
@@ -266,9 +267,8 @@ impl X87 {
         }
         let bits = self.read_bits(&mut context, 0);
         let x = Number::from_extended(bits);
-        let mut narrow = |format| {
-            context.propagate_nan(x, x).unwrap_or_else(|| context.fit(format, x)).to_bits(format).into()
-        };
+        let mut narrow =
+            |format| context.propagate_nan(x, x).unwrap_or_else(|| context.fit(format, x)).to_bits(format).into();
         let converted = match format {
             MemoryFormat::Single => narrow(Format::SINGLE),
             MemoryFormat::Double => narrow(Format::DOUBLE),

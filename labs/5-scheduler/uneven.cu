@@ -2,12 +2,13 @@
 // place on the SMX until the last has ended.
 #include "../lab.h"
 
-enum { BLOCKS = 52, BLOCK = 1024 };
+// A block asks for so much shared memory that it has the SMX to itself.
+enum { BLOCKS = 52, BLOCK = 1024, SHARED_BYTES = 32 * 1024 };
 
-// The later the warp in its block, the more it has to do.
+// The last four warps of a block have the most to do.
 __host__ __device__ inline int rounds(int thread) {
   int warp = thread / 32;
-  return warp < 28 ? 24 : 96;
+  return warp < 28 ? 48 : 192;
 }
 
 __host__ __device__ inline int mix(unsigned value, int rounds) {
@@ -25,7 +26,7 @@ __global__ void uneven(int *values) {
 int main() {
   std::vector<int> values = numbers(BLOCKS * BLOCK);
   DeviceArray device(values);
-  uneven<<<BLOCKS, BLOCK>>>(device.data);
+  uneven<<<BLOCKS, BLOCK, SHARED_BYTES>>>(device.data);
   for (int i = 0; i < BLOCKS * BLOCK; i++)
     values[i] = mix(values[i], rounds(i % BLOCK));
   return verdict(device.read() == values);

@@ -56,6 +56,8 @@ impl SharedLibrary {
             let mut gcc = Command::new("gcc");
             gcc.args([tool::width_flag(width), "-shared", "-pthread", "-Wl,-Bsymbolic", "-o", self.soname]);
             gcc.arg(format!("-Wl,-soname,{}", self.soname)).args(files_ending(folder, "o")).current_dir(folder);
+            // Old programs count on the CUDA library to bring these in, for symbols that glibc has since moved.
+            gcc.args(["-Wl,--no-as-needed", "-l:libpthread.so.0", "-l:libm.so.6", "-l:librt.so.1"]);
             tool::capture(&mut gcc).map(drop)
         })?;
         Ok(entry.join(self.soname))
@@ -99,7 +101,8 @@ fn sources(cache: &Cache) -> Result<PathBuf> {
 
 /// Names a cache entry after all that goes into it, so that versions of m2s-rs can share a cache.
 fn entry_name(kind: &str, inputs: &[&[u8]]) -> String {
-    let mut parts = inputs.to_vec();
+    // This file holds the recipes, so it is an input too.
+    let mut parts = [inputs, &[include_bytes!("guest_lib.rs").as_slice()]].concat();
     let mut pending: Vec<&DirEntry> = SOURCES.entries().iter().collect();
     while let Some(entry) = pending.pop() {
         parts.push(entry.path().as_os_str().as_encoded_bytes());

@@ -26,6 +26,6 @@ pub use decoder::{DecodeError, decode, decode_leniently};
 pub use instruction::Instruction;
 pub use modifier::*;
 pub use opcode::Opcode;
-pub use operand::{Operand, Part, Predicate, Register, Value};
+pub use operand::{Operand, Part, Predicate, Register, Value, widen_half};
 pub use resources::{Resource, TEXTURE_ARGUMENTS_IN_A};
 pub use special::SpecialRegister;

@@ -156,6 +156,8 @@ modifiers! {
     Function { Cos = "COS", Sin = "SIN", Ex2 = "EX2", Lg2 = "LG2", Rcp = "RCP", Rsq = "RSQ", Rcp64H = "RCP64H", Rsq64H = "RSQ64H" }
     /// The function for which `RRO` prepares its argument.
     Range { SinCos = "SINCOS", Ex2 = "EX2" }
+    /// The lane of its quad from which each lane of `FSWZ` takes a.
+    Swizzle { Lane0 = "0000", Lane1 = "1111", Lane2 = "2222", Lane3 = "3333", Across = "1032", Down = "2301" }
     /// The cache hint of a load or store.
     Cache {
         All = "CA", Global = "CG", Streaming = "CS", Volatile = "CV", LastUse = "LU", WriteBack = "WB",

@@ -44,7 +44,7 @@ opcodes! {
     Fchk = "FCHK",
     /// p, a, b, c
     Fcco = "FCCO",
-    /// {Denormals, Rounding} d, a, b, the operations of a quad's lanes
+    /// {Swizzle, Denormals, Rounding} d, a, b, two bits of signs for each lane of a quad (lane 0 highest)
     Fswz = "FSWZ",
     /// {Range} d, b
     Rro = "RRO",

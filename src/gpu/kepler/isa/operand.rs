@@ -1,5 +1,8 @@
 //! Operands: registers, predicates, immediates, constants and addresses.
 
+use rustc_apfloat::ieee::{Half, Single};
+use rustc_apfloat::{Float, FloatConvert};
+
 use super::SpecialRegister;
 
 /// A 32-bit general register. Wider values occupy the registers that follow it.
@@ -102,4 +105,10 @@ impl From<Value> for Operand {
     fn from(value: Value) -> Self {
         Operand { value, negate: false, absolute: false, invert: false, part: Part::Whole }
     }
+}
+
+/// The value of a half-precision number.
+pub fn widen_half(bits: u16) -> f32 {
+    let single: Single = Half::from_bits(bits.into()).convert(&mut false).value;
+    f32::from_bits(single.to_bits() as u32)
 }

@@ -2,11 +2,8 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use rustc_apfloat::ieee::{Half, Single};
-use rustc_apfloat::{Float, FloatConvert};
-
 use super::encoding::{Slot, Source};
-use super::{Flag, INSTRUCTION_BYTES, Instruction, Modifier, Opcode, Operand, Predicate, Register, Value};
+use super::{Flag, INSTRUCTION_BYTES, Instruction, Modifier, Opcode, Operand, Predicate, Register, Value, widen_half};
 
 impl Instruction {
     /// The text of this instruction when it stands at `address`, which branch targets depend on.
@@ -91,7 +88,11 @@ impl Placed<'_> {
             Value::Register(register) => write!(out, "{register}"),
             Value::Predicate(predicate) => write!(out, "{predicate}"),
             Value::Special(register) => write!(out, "{register}"),
-            Value::Integer(bits) if matches!(slot.source, Source::Half(_)) => write_real(out, widen_half(bits as u16)),
+            Value::Integer(bits) if matches!(slot.source, Source::Half(_)) => write_real(out, widen_single(widen_half(bits as u16).to_bits())),
+            // The signs of a and b in each lane: positive, negative or zero.
+            Value::Integer(signs) if opcode == Fswz => {
+                out.write_str(&[6, 4, 2, 0].map(|shift| ["PP", "NP", "PN", "ZP"][signs as usize >> shift & 3]).concat())
+            }
             Value::Integer(integer) => write!(out, "{}", Hex(integer)),
             Value::Float(bits) => write_real(out, widen_single(bits)),
             Value::Double(bits) => write_real(out, f64::from_bits(bits)),
@@ -159,11 +160,6 @@ impl Display for Hex {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}{:#x}", if self.0 < 0 { "-" } else { "" }, self.0.unsigned_abs())
     }
-}
-
-fn widen_half(bits: u16) -> f64 {
-    let single: Single = Half::from_bits(bits.into()).convert(&mut false).value;
-    widen_single(single.to_bits() as u32)
 }
 
 /// Keeps a NaN's sign, and makes it quiet as NVIDIA's tools do.

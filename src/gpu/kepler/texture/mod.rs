@@ -1,7 +1,13 @@
-//! Textures and surfaces: their descriptors, and the instructions that read and write through them.
+//! Textures and surfaces: their descriptors, and the arithmetic of fetching through them.
+//!
+//! Nothing here knows about warps or registers; `exec::ops` has the instructions.
 
 mod descriptor;
-mod surface;
+mod sampling;
+pub mod surface;
+mod texel;
 
 pub use descriptor::*;
+pub use sampling::{Fetch, Unreadable};
 pub use surface::SURFACE_DESCRIPTOR_BYTES;
+pub use texel::Texel;

@@ -53,3 +53,37 @@ impl Bindings {
         }
     }
 }
+
+/// A coordinate as `SUCLAMP` leaves it: the block in bits 0 to 15, the byte within it in bits 16 to 23, and in bit 31
+/// whether it had to be clamped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clamped(pub u32);
+
+impl Clamped {
+    /// Clamps the coordinate of an access of `bytes` bytes to a limit of a descriptor.
+    pub fn new(coordinate: i64, limit: u32, bytes: u32) -> Self {
+        let last = (limit & !COUNTS_BYTES).checked_sub(bytes).map(|last| last / bytes * bytes);
+        let inside = coordinate.clamp(0, last.unwrap_or(0).into()) as u32;
+        let outside = last.is_none() || i64::from(inside) != coordinate;
+        let block_bytes = if limit & COUNTS_BYTES == 0 { 1 } else { SURFACE_ALIGNMENT as u32 };
+        Clamped((inside / block_bytes) | (inside % block_bytes) << 16 | u32::from(outside) << 31)
+    }
+
+    pub fn was_outside(self) -> bool {
+        self.0 >> 31 != 0
+    }
+
+    pub fn byte_in_block(self) -> u32 {
+        self.0 >> 16 & 0xff
+    }
+}
+
+/// The address that the results of `SUBFM` and `SUEAU` stand for.
+pub fn surface_address(byte_in_block: u32, block: u32) -> u64 {
+    u64::from(block) * SURFACE_ALIGNMENT + u64::from(byte_in_block) % SURFACE_ALIGNMENT
+}
+
+/// Whether a descriptor with this format word describes a surface.
+pub fn is_bound(format: u32) -> bool {
+    format == BOUND
+}

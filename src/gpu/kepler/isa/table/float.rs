@@ -59,15 +59,9 @@ pub fn add(rows: &mut Rows) {
             .is(&[denormals(56), sat(58), cc(55)], &[d(), a().neg(59), long(), register(2).neg(60)]),
         row(Mufu, 0x840).is(&[function, sat(53)], &[d(), a().neg(51).abs(49)]),
         row(Fswz, 0x7fc).is(
-            &[spelled(bits(44, 3), "0000 1111 2222 3333 1032 2301 INVALIDSWIZZLEMODE#"), ftz(47), rounding(42),
+            &[choice::<Swizzle>(bits(44, 3), "0000 1111 2222 3333 1032 2301 INVALIDSWIZZLEMODE#"), ftz(47), rounding(42),
                 flag(41, "NDV"), cc(50)],
-            &[d(), a(), register(23), keyword(quad_operations())],
+            &[d(), a(), register(23), unsigned(31, 8)],
         ),
     ]);
-}
-
-/// For each lane of a quad, the signs of `a` and `b` in its sum: positive, negative or zero.
-fn quad_operations() -> ModifierField {
-    let name = |value: usize| [6, 4, 2, 0].map(|shift| ["PP", "NP", "PN", "ZP"][value >> shift & 3]).concat();
-    spelled(bits(31, 8), &(0..256).map(name).collect::<Vec<_>>().join(" "))
 }

@@ -20,7 +20,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// FILE holds nothing but code, control words included
-    #[arg(long, conflicts_with_all = ["source", "function"])]
+    #[arg(long, conflicts_with_all = ["source", "function", "arch"])]
     raw: bool,
     /// Show source lines between the instructions; the code must be built with -lineinfo or -G
     #[arg(long, visible_alias = "lines")]
@@ -28,6 +28,9 @@ pub struct Args {
     /// Only the functions whose mangled name contains TEXT
     #[arg(long, value_name = "TEXT")]
     function: Option<String>,
+    /// In a fat binary, only the code for this architecture
+    #[arg(long, value_parser = ["sm_32", "sm_35", "sm_37"])]
+    arch: Option<String>,
     file: PathBuf,
 }
 
@@ -74,11 +77,12 @@ fn list_file<W: Write>(args: &Args, bytes: &[u8], listing: &mut Listing<W>) -> R
         list_cubin(bytes, listing)?;
     } else {
         let fat_binaries = FatBinary::find_all(bytes).map_err(|error| args.failure(error))?;
-        let entries = || fat_binaries.iter().flat_map(|fat_binary| &fat_binary.entries);
-        if !entries().any(|entry| entry.kind == EntryKind::Cubin && runs_machine_code(entry.sm)) {
+        let wanted = |sm| args.arch.as_ref().map_or(runs_machine_code(sm), |arch| *arch == format!("sm_{sm}"));
+        let entries = || fat_binaries.iter().flat_map(|it| &it.entries).filter(|entry| wanted(entry.sm));
+        if !entries().any(|entry| entry.kind == EntryKind::Cubin) {
             return Err(args.failure("it has no machine code for Kepler; build it with -arch=sm_35"));
         }
-        for entry in entries().filter(|entry| runs_machine_code(entry.sm)) {
+        for entry in entries() {
             listing.entry(entry)?;
             if entry.kind == EntryKind::Cubin {
                 list_cubin(&entry.contents().map_err(|error| args.failure(error))?, listing)?;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::bytes::words;
 use super::{Cubin, Entry, EntryKind, LineTable, SourceLine};
-use crate::gpu::kepler::isa::{Control, INSTRUCTION_BYTES, Predicate, decode_leniently};
+use crate::gpu::kepler::isa::{Control, INSTRUCTION_BYTES, Predicate, decode_leniently, is_control_address};
 
 /// The column at which mnemonics start; guards stand to the left of it.
 const MNEMONIC_COLUMN: usize = 35;
@@ -94,7 +94,7 @@ impl<W: Write> Listing<W> {
 
     /// The address and text of an instruction; nothing for a control word.
     fn text(&mut self, address: u32, word: u64) -> String {
-        if Control::unpack(word).is_some() {
+        if is_control_address(address) && Control::unpack(word).is_some() {
             return String::new();
         }
         let (guard_width, text) = match decode_leniently(word) {

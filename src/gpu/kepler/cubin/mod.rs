@@ -14,6 +14,8 @@ mod lines;
 mod link;
 mod listing;
 mod relocation;
+#[cfg(test)]
+mod tests;
 
 pub use elf::Cubin;
 pub use fat_binary::{Entry, EntryKind, FatBinary};

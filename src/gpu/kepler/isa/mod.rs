@@ -18,6 +18,8 @@ mod resources;
 mod special;
 mod syntax;
 mod table;
+#[cfg(test)]
+mod tests;
 
 #[cfg(test)]
 pub use assembler::{assemble, assemble_function};

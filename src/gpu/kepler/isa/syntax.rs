@@ -88,7 +88,9 @@ impl Placed<'_> {
             Value::Register(register) => write!(out, "{register}"),
             Value::Predicate(predicate) => write!(out, "{predicate}"),
             Value::Special(register) => write!(out, "{register}"),
-            Value::Integer(bits) if matches!(slot.source, Source::Half(_)) => write_real(out, widen_single(widen_half(bits as u16).to_bits())),
+            Value::Integer(bits) if matches!(slot.source, Source::Half(_)) => {
+                write_real(out, widen_single(widen_half(bits as u16).to_bits()))
+            }
             // The signs of a and b in each lane: positive, negative or zero.
             Value::Integer(signs) if opcode == Fswz => {
                 out.write_str(&[6, 4, 2, 0].map(|shift| ["PP", "NP", "PN", "ZP"][signs as usize >> shift & 3]).concat())

@@ -5,6 +5,8 @@
 mod descriptor;
 mod sampling;
 pub mod surface;
+#[cfg(test)]
+mod tests;
 mod texel;
 
 pub use descriptor::*;

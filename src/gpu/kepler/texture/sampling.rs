@@ -59,7 +59,13 @@ impl<'a> Fetch<'a> {
         if self.is_cube() {
             let (face, [s, t]) = cube_face(coordinates);
             let slice = layer.min((depth / CUBE_FACES).saturating_sub(1)) * CUBE_FACES + face;
-            return Position { axes: 2, coordinates: [s, t, 0.0], normalized: true, slice: slice.min(depth - 1), offsets };
+            return Position {
+                axes: 2,
+                coordinates: [s, t, 0.0],
+                normalized: true,
+                slice: slice.min(depth - 1),
+                offsets,
+            };
         }
         let (axes, normalized) = (self.geometry.coordinates() as usize, self.texture.sampler.normalized_coordinates);
         Position { axes, coordinates, normalized, slice: layer.min(depth - 1), offsets }
@@ -74,7 +80,8 @@ impl<'a> Fetch<'a> {
             true => image.size().map(|size| size as f32),
             false => [1.0; 3],
         };
-        let squared_length = |gradient: [f32; 3]| gradient.iter().zip(scales).map(|(d, scale)| (d * scale) * (d * scale)).sum();
+        let squared_length =
+            |gradient: [f32; 3]| gradient.iter().zip(scales).map(|(d, scale)| (d * scale) * (d * scale)).sum::<f32>();
         libm::log2f(f32::max(squared_length(gradients[0]), squared_length(gradients[1]))) / 2.0
     }
 
@@ -134,7 +141,10 @@ impl<'a> Fetch<'a> {
             let along = |axis: usize| fraction([WEIGHT_ONE - spans[axis].weight, spans[axis].weight][side(axis)]);
             let weight = along(0) * along(1) * along(2);
             if weight != 0.0 {
-                blend.add(self.texel_or_border(image, std::array::from_fn(|axis| spans[axis].texels[side(axis)]))?, weight);
+                blend.add(
+                    self.texel_or_border(image, std::array::from_fn(|axis| spans[axis].texels[side(axis)]))?,
+                    weight,
+                );
             }
         }
         Ok(blend.finish())

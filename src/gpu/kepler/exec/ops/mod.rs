@@ -10,7 +10,10 @@ mod float;
 mod integer;
 mod memory;
 mod moves;
+mod quad;
 mod special_function;
+mod surface;
+mod texture;
 mod video;
 
 use super::context::{Flow, Handler};
@@ -82,6 +85,17 @@ fn operation(op: &Lowering) -> Lowered {
         Atom | Red => atomic::global(op),
         Ldslk => atomic::ldslk(op),
         Stscul => atomic::stscul(op),
+
+        Tex | Tld | Tld4 | Txd => texture::fetch(op),
+        Txq => texture::query(op),
+        Suclamp => Ok(surface::suclamp(op)),
+        Subfm => Ok(surface::subfm(op)),
+        Sueau => Ok(surface::sueau(op)),
+        Imadsp => surface::imadsp(op),
+        Suldga | Sustga => surface::access(op),
+        Sam => Ok(quad::sam(op)),
+        Ram => Ok(quad::ram(op)),
+        Fswz => quad::fswz(op),
 
         Shfl => Ok(collective::shfl(op)),
         Vote => Ok(collective::vote(op)),

@@ -1,0 +1,81 @@
+//! The device runtime's questions about the card, a kernel and the limits. Each stores its answer through a pointer.
+
+use super::calls::{Call, Error, Outcome};
+use crate::gpu::kepler::capability;
+use crate::gpu::kepler::cubin::VariableKind;
+use crate::gpu::kepler::launch::{BankWidth, CachePreference};
+use crate::mem::Width;
+
+impl Call<'_, '_> {
+    fn answer(&mut self, place: u64, value: u64, bytes: u64) -> Outcome {
+        if place == 0 { Err(Error::InvalidValue.into()) } else { Ok(self.caller.store(place, value, bytes)?) }
+    }
+
+    /// `(int*, cudaDeviceAttr, int device)`
+    pub(super) fn device_attribute(&mut self) -> Outcome {
+        let (place, attribute, device) = (self.caller.pointer(), self.caller.int(), self.caller.int());
+        if device != 0 {
+            return Err(Error::InvalidDevice.into());
+        }
+        let width = if self.caller.pointer_bytes() == 4 { Width::Bits32 } else { Width::Bits64 };
+        let value = capability::attribute(&self.nest.config, width, attribute).ok_or(Error::InvalidValue)?;
+        self.answer(place, value as u64, 4)
+    }
+
+    /// `(int*, const void* kernel, KernelAttribute, int threads, unsigned shared_bytes)`. The attributes are listed in
+    /// `guest-lib/devrt/services.h`; only occupancy depends on the last two arguments.
+    pub(super) fn function_attribute(&mut self) -> Outcome {
+        let (place, kernel) = (self.caller.pointer(), self.kernel()?);
+        let [attribute, threads, shared_bytes] = [(); 3].map(|()| self.caller.int());
+        let (config, image) = (&self.nest.config, kernel.module().image());
+        let constants = image.variables.iter().filter(|variable| variable.kind == VariableKind::Constant);
+        let value = match attribute {
+            0 => capability::max_threads(&kernel),
+            1 => kernel.shared_bytes(),
+            2 => constants.map(|variable| variable.bytes).sum::<u64>() as u32,
+            3 => kernel.info().local_bytes,
+            4 => kernel.registers(),
+            5 => image.ptx_sm,
+            6 => image.sm,
+            7 if threads > capability::max_threads(&kernel) => 0,
+            7 if threads > 0 => {
+                capability::blocks_per_smx(config, &kernel, threads, shared_bytes, self.caller.grid.launch.cache_preference)
+            }
+            _ => return Err(Error::InvalidValue.into()),
+        };
+        self.answer(place, value.into(), 4)
+    }
+
+    /// `(size_t*, cudaLimit)`
+    pub(super) fn limit(&mut self) -> Outcome {
+        let (place, limit, limits) = (self.caller.pointer(), self.caller.int(), &self.caller.grid.launch.limits);
+        let value = match limit {
+            0 => limits.stack_bytes.into(),
+            1 => limits.printf_bytes,
+            2 => limits.heap.end - limits.heap.start,
+            3 => limits.sync_depth.into(),
+            4 => limits.pending_launches.into(),
+            _ => return Err(Error::UnsupportedLimit.into()),
+        };
+        self.answer(place, value, self.caller.pointer_bytes())
+    }
+
+    /// `(cudaFuncCache*)`
+    pub(super) fn cache_preference(&mut self) -> Outcome {
+        let value = match self.caller.grid.launch.cache_preference {
+            CachePreference::None => 0,
+            CachePreference::Shared => 1,
+            CachePreference::L1 => 2,
+            CachePreference::Equal => 3,
+        };
+        let place = self.caller.pointer();
+        self.answer(place, value, 4)
+    }
+
+    /// `(cudaSharedMemConfig*)`
+    pub(super) fn bank_width(&mut self) -> Outcome {
+        let value = if self.caller.grid.launch.bank_width == BankWidth::FourBytes { 1 } else { 2 };
+        let place = self.caller.pointer();
+        self.answer(place, value, 4)
+    }
+}

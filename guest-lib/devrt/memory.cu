@@ -1,6 +1,5 @@
 // Allocation, copies and fills, for kernels. A copy or a fill is a child grid, as on the card.
-#ifdef __CUDA_ARCH__
-#include "services.h"
+#include <cuda_runtime_api.h>
 
 namespace m2s {
 
@@ -21,6 +20,17 @@ template <class T> __global__ void transfer(Box to, Box from, T pattern, cudaExt
       ((T *)to.row(y, z))[x] = from.start ? ((const T *)from.row(y, z))[x] : pattern;
   }
 }
+
+template __global__ void transfer(Box, Box, unsigned char, cudaExtent);
+template __global__ void transfer(Box, Box, unsigned, cudaExtent);
+
+} // namespace m2s
+
+// The host must see the kernels, for nvcc makes stubs of them, but none of what follows.
+#ifdef __CUDA_ARCH__
+#include "services.h"
+
+namespace m2s {
 
 template <class T> __device__ cudaError_t launch(Box to, Box from, T pattern, cudaExtent size, cudaStream_t stream) {
   const size_t threads = 256, most_blocks = 128;

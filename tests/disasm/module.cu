@@ -4,8 +4,8 @@ surface<void, 2> canvas;
 __constant__ int weights[4] = {1, 2, 3, 4};
 __device__ int values[3] = {5, 6, 7};
 __device__ int zeros[100];
-__device__ int* second_value = values + 1;
-__device__ const int* third_weight = weights + 2;
+__device__ int *second_value = values + 1;
+__device__ const int *third_weight = weights + 2;
 
 __device__ __noinline__ int with_stack(int i) {
   volatile int scratch[20];
@@ -13,7 +13,7 @@ __device__ __noinline__ int with_stack(int i) {
   return scratch[3] + weights[i];
 }
 
-extern "C" __global__ void __launch_bounds__(128) kernel(char offset, int* out) {
+extern "C" __global__ void __launch_bounds__(128) kernel(char offset, int *out) {
   __shared__ int staged[5];
   staged[threadIdx.x] = *second_value + *third_weight + zeros[offset];
   __syncthreads();

@@ -81,9 +81,9 @@ pub fn attribute(config: &Config, width: Width, attribute: u32) -> Option<i32> {
     Some(value.try_into().unwrap_or(i32::MAX))
 }
 
-/// The largest block that the registers of `kernel` allow.
+/// The largest block that has enough registers. They go to warps in units of 256, and to blocks four warps at a time.
 fn threads_with_registers(kernel: &Kernel) -> u32 {
-    let per_warp = kernel.registers().max(1).next_multiple_of(8) * 32;
+    let per_warp = kernel.registers().clamp(1, MAX_BLOCK_REGISTERS).next_multiple_of(8) * 32;
     (MAX_BLOCK_REGISTERS / per_warp / 4 * 4 * 32).min(MAX_BLOCK_THREADS)
 }
 
@@ -93,9 +93,16 @@ pub fn max_threads(kernel: &Kernel) -> u32 {
 }
 
 /// How many blocks of this size fit on an SMX.
-pub fn blocks_per_smx(config: &Config, kernel: &Kernel, threads: u32, dynamic_shared_bytes: u32, preference: CachePreference) -> u32 {
+pub fn blocks_per_smx(
+    config: &Config,
+    kernel: &Kernel,
+    threads: u32,
+    dynamic_shared_bytes: u32,
+    preference: CachePreference,
+) -> u32 {
     let shared_bytes = kernel.shared_bytes().saturating_add(dynamic_shared_bytes);
-    Occupancy::new(config, BlockNeeds { threads, registers: kernel.registers(), shared_bytes, preference }).blocks()
+    let needs = BlockNeeds { threads, registers: kernel.registers(), shared_bytes, preference };
+    if threads > max_threads(kernel) { 0 } else { Occupancy::new(config, needs).blocks() }
 }
 
 /// Why the card cannot run a launch.
@@ -117,7 +124,9 @@ pub enum Objection {
 
 /// Checks a launch that asks for `bytes` of dynamic shared memory.
 pub fn check_launch(config: &Config, kernel: &Kernel, grid: Dim3, block: Dim3, bytes: u64) -> Result<(), Objection> {
-    let fits = |size: Dim3, most: [u32; 3]| <[u32; 3]>::from(size).iter().zip(most).all(|(side, most)| (1..=most).contains(side));
+    let fits = |size: Dim3, most: [u32; 3]| {
+        <[u32; 3]>::from(size).iter().zip(most).all(|(side, most)| (1..=most).contains(side))
+    };
     let (threads, room) = (block.volume() as u32, max_shared_bytes(config).checked_sub(kernel.shared_bytes()));
     Err(if !fits(grid, MAX_GRID) {
         Objection::Grid(grid)

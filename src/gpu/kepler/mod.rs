@@ -3,6 +3,7 @@
 //! The [`device`] takes launches of the kernels in a [`module`] and gives their blocks to an [`engine`]: the
 //! [`functional`] one or the [`timing`] one. Both execute instructions through [`exec`].
 
+pub mod capability;
 pub mod cubin;
 pub mod device;
 pub mod engine;

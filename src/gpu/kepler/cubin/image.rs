@@ -1,5 +1,7 @@
 //! A linked module: what the driver loads and the GPU runs.
 
+use std::ops::Range;
+
 use super::LineTable;
 
 /// What the driver sets aside for a module before it is linked.
@@ -28,6 +30,8 @@ pub struct ModuleImage {
     pub data_address: u64,
     /// The initial contents of the module's device memory. What lies beyond is zero.
     pub data: Vec<u8>,
+    /// Device memory for the parameters of launches that its kernels make. Empty if they make none.
+    pub parameter_pool: Range<u64>,
     pub variables: Vec<Variable>,
     pub references: Vec<Reference>,
     /// Functions that the code calls and the driver must supply. See [`ModuleImage::service_at`].

@@ -6,7 +6,7 @@ use crate::gpu::kepler::isa::GROUP_BYTES;
 
 /// No function starts at 0, so that no function pointer is null.
 const FIRST_CODE_ADDRESS: u64 = 0x100;
-const DATA_ALIGNMENT: u64 = 256;
+pub(super) const DATA_ALIGNMENT: u64 = 256;
 const MAX_BANK_BYTES: u64 = 64 << 10;
 /// Above any card's memory, which the driver checks.
 const MAX_DATA_BYTES: u64 = 1 << 40;

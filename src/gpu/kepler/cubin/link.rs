@@ -1,13 +1,14 @@
 //! Gives a cubin's symbols their addresses, applies its relocations and gathers what each kernel needs.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use goblin::elf::sym::{STT_FUNC, STT_OBJECT};
 
 use super::attributes::{self, Attribute};
 use super::bytes::words;
 use super::elf::{Role, Section, Symbol, malformed};
-use super::layout::in_memory;
+use super::layout::{DATA_ALIGNMENT, in_memory};
 use super::relocation::{SURFACE_DESCRIPTOR, Target};
 use super::*;
 
@@ -19,6 +20,8 @@ const KERNEL: u8 = 0x10;
 
 /// Where the parameters start in bank 0 if a kernel has none to tell by.
 const DEFAULT_PARAMETER_OFFSET: u32 = 0x140;
+/// Room for 256 bytes of parameters from each thread that the largest card can hold.
+const PARAMETER_POOL_BYTES: u64 = 8 << 20;
 /// CUDA's limit.
 const MAX_PARAMETER_BYTES: u64 = 4096;
 
@@ -35,7 +38,15 @@ impl Symbol {
 impl Cubin {
     /// The bytes of device memory that the module's variables and constant banks need.
     pub fn data_bytes(&self) -> u64 {
-        self.layout.data_bytes
+        self.parameter_pool(0).end
+    }
+
+    /// It follows the data, in a module that can launch kernels.
+    fn parameter_pool(&self, data_address: u64) -> Range<u64> {
+        let launches = self.symbols.iter().any(|symbol| symbol.name.starts_with("cnpGetParameterBuffer"));
+        let end_of_data = data_address.wrapping_add(self.layout.data_bytes);
+        let start = end_of_data.next_multiple_of(DATA_ALIGNMENT);
+        if launches { start..start + PARAMETER_POOL_BYTES } else { end_of_data..end_of_data }
     }
 
     /// How many texture and surface references the module declares.
@@ -71,6 +82,7 @@ impl Cubin {
             kernels: linker.kernels()?,
             data_address: placement.data_address,
             data,
+            parameter_pool: self.parameter_pool(placement.data_address),
             variables: linker.variables()?,
             lines: linker.lines(),
             references: linker.references,

@@ -114,7 +114,7 @@ impl Gpu {
             settings,
             card: Card { smx_count: config.gpu.sm_count, clock: config.core_clock(), simd: Simd::widest() },
             units,
-            services: Services::default(),
+            services: Services::new(config),
             submitted: VecDeque::new(),
             flights: BTreeMap::new(),
             aborted: Vec::new(),
@@ -132,7 +132,7 @@ impl Gpu {
 
     /// Takes a launch that may start at `time`, beside those that are running.
     pub fn submit(&mut self, launch: Launch, time: SimTime) -> LaunchId {
-        let id = LaunchId(self.statistics.len() as u64);
+        let id = self.next_id();
         self.statistics.push(KernelStatistics {
             name: launch.kernel.name().to_owned(),
             grid: launch.grid.into(),
@@ -147,6 +147,10 @@ impl Gpu {
     /// Notes that a copy or a memset wrote these offsets of the card's memory.
     pub fn copied(&mut self, offsets: Range<u64>) {
         self.units.iter_mut().for_each(|unit| unit.engine.copied(offsets.clone()));
+    }
+
+    fn next_id(&self) -> LaunchId {
+        LaunchId(self.statistics.len() as u64)
     }
 
     /// Whether it has no launch left to run or to report.
@@ -213,6 +217,9 @@ impl Gpu {
     /// Tells observers what they have missed, and starts what has been submitted.
     fn attend(&mut self, spaces: &Spaces, observers: &mut Observers) {
         self.report_late(observers);
+        while let Some((launch, time)) = self.services.nest.start_next(self.next_id(), self.now) {
+            self.submit(launch, time);
+        }
         while let Some((id, launch, time)) = self.submitted.pop_front() {
             let Some(space) = spaces.get(launch.space) else { continue };
             let timed = if self.mode() == Mode::Timing { self.settings.timed.timed_blocks(id, &launch) } else { 0..0 };
@@ -224,6 +231,7 @@ impl Gpu {
 
     fn report_late(&mut self, observers: &mut Observers) {
         self.services.take_events().for_each(|event| observers.emit(event));
+        self.services.nest.take_warnings().into_iter().for_each(|warning| observers.warn(warning));
         for mut flight in self.aborted.drain(..) {
             observers.emit_with(Kind::Launch, || flight.end_event());
         }
@@ -260,19 +268,18 @@ impl Gpu {
         self.record(&flight);
         self.report_late(observers);
         observers.emit_with(Kind::Launch, || flight.end_event());
+        // The host hears only of its own launches: when all their descendants have ended, or at the first fault.
+        let nest = &mut self.services.nest;
+        let ended =
+            if flight.fault.is_some() { Some((nest.root_of(id), flight.end)) } else { nest.grid_ended(id, flight.end) };
+        let Some((id, time)) = ended else { return };
         let console = self.services.take_console(id);
         if console.overflowed {
             let kernel = flight.grid.launch.kernel.name();
             observers.warn(format!("{kernel} printed more than cudaLimitPrintfFifoSize, so its first lines are lost"));
         }
         let output = console.output();
-        self.completed.push_back(Completed {
-            id,
-            fault: flight.fault,
-            output,
-            errors: console.errors,
-            time: flight.end,
-        });
+        self.completed.push_back(Completed { id, fault: flight.fault, output, errors: console.errors, time });
     }
 
     fn record(&mut self, flight: &Flight) {

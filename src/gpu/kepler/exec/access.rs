@@ -303,6 +303,19 @@ impl Context<'_> {
     /// Describes and checks an access, and captures the data that it sends.
     pub(super) fn form(&mut self, operands: &Operands, lanes: Mask) -> Result<(), Trap> {
         let misaligned = self.describe(operands, lanes);
+        self.check_and_capture(operands, lanes, misaligned)
+    }
+
+    /// As `form`, for addresses that are not in registers.
+    pub(super) fn form_at(&mut self, operands: &Operands, addresses: Addresses, lanes: Mask) -> Result<(), Trap> {
+        self.accessed = true;
+        self.access.begin(operands.kind, operands.data_type, operands.targets, lanes);
+        let misaligned = self.access.locate(operands.space, addresses, lanes);
+        self.check_and_capture(operands, lanes, misaligned)
+    }
+
+    #[inline]
+    fn check_and_capture(&mut self, operands: &Operands, lanes: Mask, misaligned: Mask) -> Result<(), Trap> {
         let (kind, bytes) = (self.access.kind, self.access.bytes);
         if misaligned != 0 {
             let lane = first_lane(misaligned);

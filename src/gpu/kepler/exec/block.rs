@@ -137,6 +137,26 @@ impl Block {
         }
     }
 
+    /// Writes the byte at a generic address, as one thread sees it.
+    pub fn write_byte(
+        &mut self,
+        warp: usize,
+        lane: usize,
+        address: u64,
+        byte: u8,
+        space: &mut AddressSpace,
+    ) -> Option<()> {
+        if SHARED_WINDOW.contains(&address) {
+            *self.common.shared.bytes.get_mut((address - SHARED_WINDOW.start) as usize)? = byte;
+        } else if LOCAL_WINDOW.contains(&address) {
+            let local = &mut self.warps[warp].local;
+            local.write(lane, local.offset_of(address - LOCAL_WINDOW.start, 1)?, &[byte]);
+        } else {
+            space.bytes_mut(address, 1, Permissions::GPU_WRITE).ok()?[0] = byte;
+        }
+        Some(())
+    }
+
     /// Opens the barriers that the stop of `warp` has completed, and finds out when none ever will be.
     #[inline]
     pub(super) fn settle(&mut self, warp: usize, grid: &Grid) -> Result<Released, Box<KernelFault>> {

@@ -25,6 +25,9 @@ pub enum FaultKind {
     Misaligned { verb: &'static str, bytes: u8, address: u64 },
     #[error("invalid address space: this instruction needs global memory, and {address:#x} is shared or local")]
     WrongSpace { address: u64 },
+    /// Of a texture or a surface.
+    #[error("illegal address: {0}")]
+    Image(String),
     #[error("illegal instruction: {0}")]
     IllegalInstruction(String),
     #[error("invalid program counter: there is no instruction at {target:#x}")]
@@ -64,7 +67,7 @@ impl KernelFault {
     pub fn cuda_error(&self) -> u32 {
         use FaultKind::*;
         match self.kind {
-            IllegalAddress { .. } | OutsideShared { .. } | OutsideLocal { .. } | StackOverflow { .. } => 700,
+            IllegalAddress { .. } | OutsideShared { .. } | OutsideLocal { .. } | StackOverflow { .. } | Image(_) => 700,
             // Hardware would hang until a watchdog ended the launch.
             Deadlock(_) => 702,
             Assertion => 710,

@@ -112,8 +112,7 @@ impl Lowering<'_> {
         let bits = match self.operand(n).value {
             Value::Register(register) | Value::Address { base: register, .. } => return self.register(register, word),
             Value::Constant { bank, offset, .. } => {
-                let offset = (offset as u16).wrapping_add(4 * word as u16);
-                return self.storage.borrow_mut().uniform(Uniform::Constant { bank, offset });
+                return self.constant(bank, (offset as u16).wrapping_add(4 * word as u16));
             }
             Value::Integer(integer) => integer as u64,
             Value::Float(bits) => bits.into(),
@@ -127,6 +126,11 @@ impl Lowering<'_> {
     pub fn register(&self, register: Register, word: usize) -> Source {
         let row = self.storage.borrow_mut().register(register, word);
         row.map_or_else(|| self.immediate(0), |row| Target(row).source())
+    }
+
+    /// A source that reads a word of constant memory.
+    pub fn constant(&self, bank: u8, offset: u16) -> Source {
+        self.storage.borrow_mut().uniform(Uniform::Constant { bank, offset })
     }
 
     /// A source that always reads `value`.

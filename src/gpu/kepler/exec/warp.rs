@@ -46,6 +46,8 @@ pub struct ServiceCall {
 pub struct Warp {
     pub(super) pc: Pc,
     pub(super) active: Mask,
+    /// Between SAM and RAM, the lanes that were active before; else 0.
+    pub(super) active_before_quads: Mask,
     /// The lanes that have not exited.
     pub(super) live: Mask,
     pub(super) state: WarpState,
@@ -79,6 +81,7 @@ impl Warp {
             predicates: [0; 16],
             local: LocalMemory::new(stack_bytes),
             barrier_result: 0,
+            active_before_quads: 0,
             barrier_pc: 0,
             call: ServiceCall::default(),
             index,

@@ -1,7 +1,7 @@
 //! The host services behind `guest-lib/devrt`. They bear the only names that nvlink leaves to the driver.
 
 use super::streams::{BlockState, Frontier};
-use super::{Nest, Prepared, Ticket};
+use super::{Nest, Ticket};
 use crate::clock::SimTime;
 use crate::gpu::kepler::capability::{self, Objection};
 use crate::gpu::kepler::exec::{FaultKind, WARP_SIZE};
@@ -18,7 +18,7 @@ const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
 
 /// The values of `cudaError_t` that the device runtime returns.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Error {
     InvalidValue = 1,
     MemoryAllocation = 2,
@@ -87,12 +87,6 @@ impl Nest {
                 Ok(())
             }
         })
-    }
-
-    /// Whether a warp that has just been served must wait for its block's launches.
-    pub fn holds(&mut self, grid: crate::gpu::kepler::launch::LaunchId, block: u64, warp: usize) -> bool {
-        let ticket = self.started.get(&grid).copied();
-        ticket.is_some_and(|ticket| self.member(ticket).blocks.of(block).waiting.contains_key(&warp))
     }
 }
 
@@ -163,7 +157,14 @@ impl Call<'_, '_> {
         let [grid, block] = [(); 2].map(|()| Dim3::from([(); 3].map(|()| self.caller.int())));
         let (dynamic_shared_bytes, parent) = (self.caller.int(), self.caller.grid);
         self.caller.give_pointer(0);
-        let launch = Launch { kernel: kernel?, grid, block, dynamic_shared_bytes, parent: Some(parent.id), ..parent.launch.clone() };
+        let launch = Launch {
+            kernel: kernel?,
+            grid,
+            block,
+            dynamic_shared_bytes,
+            parent: Some(parent.id),
+            ..parent.launch.clone()
+        };
         self.give_buffer(launch.kernel.info().parameter_bytes.into(), Some(launch))
     }
 
@@ -171,9 +172,13 @@ impl Call<'_, '_> {
         let address = self.pool().allocate(bytes.max(1));
         self.caller.give_pointer(address.unwrap_or(0));
         let Some(address) = address else {
-            return Err(self.refuse("a parameter buffer", Error::MemoryAllocation, "too many are waiting to be launched"));
+            return Err(self.refuse(
+                "a parameter buffer",
+                Error::MemoryAllocation,
+                "too many are waiting to be launched",
+            ));
         };
-        self.nest.buffers.insert((self.caller.grid.launch.space, address), Prepared { launch });
+        self.nest.buffers.extend(launch.map(|launch| ((launch.space, address), launch)));
         Ok(())
     }
 
@@ -186,7 +191,7 @@ impl Call<'_, '_> {
     /// Frees a buffer, and gives the launch that it was for. Its bytes stay as they are until this call is over.
     fn take_buffer(&mut self, address: u64) -> Option<Launch> {
         self.pool().free(address)?;
-        self.nest.buffers.remove(&(self.caller.grid.launch.space, address))?.launch
+        self.nest.buffers.remove(&(self.caller.grid.launch.space, address))
     }
 
     /// `(void* buffer, cudaStream_t)`
@@ -217,7 +222,9 @@ impl Call<'_, '_> {
 
     fn objection(&mut self, launch: &Launch) -> Option<(Error, String)> {
         let (shared_bytes, most) = (launch.dynamic_shared_bytes.into(), launch.limits.pending_launches);
-        if let Err(objection) = capability::check_launch(&self.nest.config, &launch.kernel, launch.grid, launch.block, shared_bytes) {
+        if let Err(objection) =
+            capability::check_launch(&self.nest.config, &launch.kernel, launch.grid, launch.block, shared_bytes)
+        {
             let error = match objection {
                 Objection::Grid(_) | Objection::Block(_) => Error::InvalidConfiguration,
                 Objection::Registers { .. } => Error::LaunchOutOfResources,
@@ -226,7 +233,7 @@ impl Call<'_, '_> {
             Some((error, objection.to_string()))
         } else if self.nest.member(self.ticket).depth >= MAX_DEPTH {
             Some((Error::LaunchMaxDepthExceeded, format!("grids may be nested {MAX_DEPTH} deep")))
-        } else if self.nest.pending.get(&launch.space).copied().unwrap_or(0) >= most {
+        } else if self.nest.pending_launches(launch.space, self.now) >= most {
             let why = format!("{most} launches are pending (cudaLimitDevRuntimePendingLaunchCount)");
             Some((Error::LaunchPendingCountExceeded, why))
         } else {

@@ -10,8 +10,9 @@ mod queries;
 mod streams;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use calls::Error;
 use streams::{Blocks, Streams};
 
 use super::exec::Block;
@@ -70,11 +71,6 @@ impl Member {
     }
 }
 
-/// A launch for which a kernel has got a parameter buffer.
-struct Prepared {
-    launch: Option<Launch>,
-}
-
 /// All the grids that take part in dynamic parallelism.
 #[derive(Default)]
 pub struct Nest {
@@ -87,15 +83,19 @@ pub struct Nest {
     resident: BTreeSet<Ticket>,
     /// For each address space, its launches that have not started.
     pending: BTreeMap<SpaceId, u32>,
-    /// Modules' pools of parameter buffers, and the buffers in use, by address.
+    /// Those of them that the device has been given, with the times at which they start, in order.
+    starting: VecDeque<(SimTime, SpaceId)>,
+    /// Modules' pools of parameter buffers, by address.
     pools: BTreeMap<(SpaceId, u64), Heap>,
-    buffers: BTreeMap<(SpaceId, u64), Prepared>,
+    /// The launches that lack only their parameters, by the address of their buffer.
+    buffers: BTreeMap<(SpaceId, u64), Launch>,
     /// The card handles one launch or wait after another, and is busy until then.
     busy_until: SimTime,
     suspended_warps: usize,
     next_number: u64,
     warnings: Vec<String>,
-    warned: BTreeSet<String>,
+    /// The errors that the user has been told of.
+    warned: BTreeSet<Error>,
 }
 
 impl Nest {
@@ -122,8 +122,16 @@ impl Nest {
         member.id = Some(id);
         self.started.insert(id, ticket);
         self.resident.insert(ticket);
-        *self.pending.entry(member.space).or_default() -= 1;
+        self.starting.push_back((self.busy_until, member.space));
         Some((*member.launch.take()?, self.busy_until.max(now)))
+    }
+
+    /// How many launches of an address space have not started by `now`.
+    fn pending_launches(&mut self, space: SpaceId, now: SimTime) -> u32 {
+        while let Some((_, owner)) = self.starting.pop_front_if(|(start, _)| *start <= now) {
+            *self.pending.entry(owner).or_default() -= 1;
+        }
+        self.pending.get(&space).copied().unwrap_or(0)
     }
 
     /// Notes that a grid's own blocks have ended. If that completes a launch of the host's, gives its id and end.
@@ -139,7 +147,8 @@ impl Nest {
             let Some((parent, block)) = complete.parent else { return Some((complete.root, complete.time)) };
             member = self.members.get_mut(&parent)?;
             member.blocks.child_completed(block, ticket);
-            (member.incomplete_children, member.time) = (member.incomplete_children - 1, member.time.max(complete.time));
+            (member.incomplete_children, member.time) =
+                (member.incomplete_children - 1, member.time.max(complete.time));
             ticket = parent;
         }
         None
@@ -154,7 +163,13 @@ impl Nest {
     }
 
     /// Adds a launch that `block` of `parent` makes, to start after those of `prerequisites` that are not complete.
-    fn add_child(&mut self, (parent, block): (Ticket, u64), launch: Launch, prerequisites: &[Ticket], now: SimTime) -> Ticket {
+    fn add_child(
+        &mut self,
+        (parent, block): (Ticket, u64),
+        launch: Launch,
+        prerequisites: &[Ticket],
+        now: SimTime,
+    ) -> Ticket {
         let ticket = Ticket(self.take_number());
         let member = self.member(parent);
         let mut child = Member::new(member.root, member.space, member.depth + 1, now);
@@ -199,6 +214,12 @@ impl Nest {
         self.suspended_warps != 0
     }
 
+    /// Whether a warp that has just been served must wait for its block's launches.
+    pub fn holds(&mut self, id: LaunchId, block: u64, warp: usize) -> bool {
+        let ticket = self.started.get(&id).copied();
+        ticket.is_some_and(|ticket| self.member(ticket).blocks.of(block).waiting.contains_key(&warp))
+    }
+
     /// Lets those warps of a block go on whose children are complete, and tells whether there were any.
     pub fn resume(&mut self, id: LaunchId, block: &mut Block) -> bool {
         let Some(&ticket) = self.started.get(&id) else { return false };
@@ -220,8 +241,8 @@ impl Nest {
         std::mem::take(&mut self.warnings)
     }
 
-    fn warn_once(&mut self, warning: String) {
-        if self.warned.insert(warning.clone()) {
+    fn warn_once(&mut self, error: Error, warning: String) {
+        if self.warned.insert(error) {
             self.warnings.push(warning);
         }
     }
@@ -235,6 +256,7 @@ impl Nest {
         }
         self.started.retain(|_, ticket| self.members.contains_key(ticket));
         self.pending.remove(&space);
+        self.starting.retain(|&(_, owner)| owner != space);
         self.pools.retain(|&(owner, _), _| owner != space);
         self.buffers.retain(|&(owner, _), _| owner != space);
     }

@@ -37,10 +37,13 @@ impl Call<'_, '_> {
             4 => kernel.registers(),
             5 => image.ptx_sm,
             6 => image.sm,
-            7 if threads > capability::max_threads(&kernel) => 0,
-            7 if threads > 0 => {
-                capability::blocks_per_smx(config, &kernel, threads, shared_bytes, self.caller.grid.launch.cache_preference)
-            }
+            7 if threads > 0 => capability::blocks_per_smx(
+                config,
+                &kernel,
+                threads,
+                shared_bytes,
+                self.caller.grid.launch.cache_preference,
+            ),
             _ => return Err(Error::InvalidValue.into()),
         };
         self.answer(place, value.into(), 4)

@@ -73,6 +73,15 @@ impl<'a> Caller<'a> {
         (0..bytes).try_fold(0, |value, n| Ok(value | u64::from(self.byte(address.wrapping_add(n))?) << (8 * n)))
     }
 
+    /// Writes the low `bytes` bytes of `value` at a generic address.
+    pub fn store(&mut self, address: u64, value: u64, bytes: u64) -> Result<(), FaultKind> {
+        (0..bytes).try_for_each(|n| {
+            let (address, byte) = (address.wrapping_add(n), (value >> (8 * n)) as u8);
+            let written = self.block.write_byte(self.warp, self.lane, address, byte, self.space);
+            written.ok_or(FaultKind::IllegalAddress { verb: "write", bytes: 1, address })
+        })
+    }
+
     /// The bytes before the first NUL at a generic address, but no more than `limit`.
     pub fn string(&mut self, address: u64, limit: usize) -> Result<Vec<u8>, FaultKind> {
         let bytes = (0..limit as u64).map(|n| self.byte(address.wrapping_add(n)));

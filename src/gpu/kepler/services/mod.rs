@@ -1,4 +1,5 @@
 //! The functions that device code calls and the driver supplies: `printf`, `malloc`, `free` and `assert`.
+//! Those of the device runtime are passed on to [`Nest`].
 //!
 //! A warp that calls one stops, and its engine hands it to [`Services::call`], which serves one lane after another.
 
@@ -9,11 +10,13 @@ mod heap;
 use std::collections::{BTreeMap, VecDeque};
 
 pub use caller::Caller;
-use heap::Heap;
+pub use heap::Heap;
 
 use super::exec::{Block, FaultKind, Grid, KernelFault, each_lane, first_lane};
 use super::launch::LaunchId;
+use super::nested::Nest;
 use crate::clock::SimTime;
+use crate::config::Config;
 use crate::mem::{AddressSpace, SpaceId};
 use crate::observe::{Allocation, Event, Free, Origin};
 
@@ -50,6 +53,8 @@ impl Console {
 /// The state behind the services.
 #[derive(Default)]
 pub struct Services {
+    pub(super) nest: Nest,
+    /// A launch of the host's shares its console with its descendants.
     consoles: BTreeMap<LaunchId, Console>,
     /// By address space and first address.
     heaps: BTreeMap<(SpaceId, u64), Heap>,
@@ -59,6 +64,10 @@ pub struct Services {
 }
 
 impl Services {
+    pub fn new(config: &Config) -> Self {
+        Self { nest: Nest::new(config), ..Self::default() }
+    }
+
     /// Serves a warp that is `InService`, and leaves it `Ready` or `Suspended`.
     pub fn call(
         &mut self,
@@ -66,7 +75,7 @@ impl Services {
         block: &mut Block,
         warp: usize,
         space: &mut AddressSpace,
-        _now: SimTime,
+        now: SimTime,
     ) -> Result<(), Box<KernelFault>> {
         let call = block.warps()[warp].service_call();
         let name = grid.launch.kernel.module().image().service_at(call.address).unwrap_or_default();
@@ -77,35 +86,43 @@ impl Services {
                 "malloc" => self.malloc(caller),
                 "free" => self.free(caller),
                 "__assertfail" => self.report_assertion(caller),
-                _ => Err(FaultKind::IllegalInstruction(format!("the device function `{name}` is not supported"))),
+                _ => self.nest.serve(name, caller, now).unwrap_or_else(|| {
+                    Err(FaultKind::IllegalInstruction(format!("the device function `{name}` is not supported")))
+                }),
             };
             served.map_err(|kind| block.fault(grid, warp, Some(lane), call.pc, kind))?;
         }
         if name == "__assertfail" {
             return Err(block.fault(grid, warp, Some(first_lane(call.lanes)), call.pc, FaultKind::Assertion));
         }
-        block.resume(warp);
+        if self.nest.holds(grid.id, block.number(), warp) {
+            block.suspend(warp)
+        } else {
+            block.resume(warp)
+        }
         Ok(())
     }
 
     /// Whether any warp waits for other grids.
     pub fn has_suspended_warps(&self) -> bool {
-        false
+        self.nest.has_suspended_warps()
     }
 
     /// Lets those `Suspended` warps of a block go on whose wait is over, and tells whether there were any.
-    pub fn resume(&mut self, _grid: &Grid, _block: &mut Block) -> bool {
-        false
+    pub fn resume(&mut self, grid: &Grid, block: &mut Block) -> bool {
+        self.nest.resume(grid.id, block)
     }
 
     /// Notes that all the warps of a block have exited.
     #[inline]
-    pub fn block_ended(&mut self, _grid: &Grid, _block: &Block) {}
+    pub fn block_ended(&mut self, grid: &Grid, block: &Block) {
+        self.nest.block_ended(grid.id, block.number());
+    }
 
     /// Whether the engine should return, so that the device can act on a call.
     #[inline]
     pub fn needs_device(&self) -> bool {
-        !self.events.is_empty()
+        !self.events.is_empty() || self.nest.can_start()
     }
 
     pub(super) fn observe_allocations(&mut self, observed: bool) {
@@ -121,18 +138,17 @@ impl Services {
         self.consoles.remove(&launch).unwrap_or_default()
     }
 
-    /// Forgets the heaps of an address space.
+    /// Forgets the heaps and the nested launches of an address space.
     pub(super) fn release(&mut self, space: SpaceId) {
+        self.nest.release(space);
         for ((space, _), heap) in self.heaps.extract_if(.., |&(owner, _), _| owner == space) {
-            let free = |address| {
-                Event::Free(Free { space: crate::gpu::kepler::launch::space_number(space), address, by_program: false })
-            };
+            let free = |address| Event::Free(Free { space: space.number(), address, by_program: false });
             self.events.extend(heap.allocations().filter(|_| self.observed).map(free));
         }
     }
 
     fn console(&mut self, grid: &Grid) -> &mut Console {
-        self.consoles.entry(grid.id).or_default()
+        self.consoles.entry(self.nest.root_of(grid.id)).or_default()
     }
 
     fn heap(&mut self, grid: &Grid) -> &mut Heap {
@@ -164,7 +180,7 @@ impl Services {
         let bytes = caller.pointer();
         let address = self.heap(caller.grid).allocate(bytes);
         if let Some(address) = address {
-            let space = crate::gpu::kepler::launch::space_number(caller.grid.launch.space);
+            let space = caller.grid.launch.space.number();
             self.emit(Event::Allocate(Allocation { space, address, bytes, origin: Origin::Heap }));
         }
         caller.give_pointer(address.unwrap_or(0));
@@ -175,11 +191,7 @@ impl Services {
         let address = caller.pointer();
         if address != 0 {
             self.heap(caller.grid).free(address).ok_or(FaultKind::InvalidFree { address })?;
-            self.emit(Event::Free(Free {
-                space: crate::gpu::kepler::launch::space_number(caller.grid.launch.space),
-                address,
-                by_program: true,
-            }));
+            self.emit(Event::Free(Free { space: caller.grid.launch.space.number(), address, by_program: true }));
         }
         Ok(())
     }

@@ -1,0 +1,57 @@
+//! Dynamic parallelism, beyond what the conformance programs cover.
+
+use crate::support::{Finished, MODES, build, run};
+
+/// Runs one case of `tests/nested/runtime.cu` in both modes, and gives the timed run.
+fn prints(case: &str, expected: &str) -> Finished {
+    let program = build("tests/nested/runtime.cu", &[]);
+    let [_, timed] = MODES.map(|mode| {
+        let finished = run(&["--mode", mode], &program, &[case]).success();
+        assert_eq!(finished.stdout, expected, "{case} in {mode} mode:\n{}", finished.stderr);
+        finished
+    });
+    timed
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
+fn parents_wait_for_their_children_and_statistics_name_them() {
+    let finished = prints("tree", "128\ncudaSuccess 128\n");
+    let kernels = finished.stats["kernels"].as_array().unwrap();
+    assert_eq!(kernels.len(), 256);
+    assert!(kernels[0].get("parent").is_none());
+    assert_eq!(kernels.iter().filter(|kernel| kernel["parent"] == 1).count(), 2);
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
+fn a_waiting_parent_gives_up_its_smx() {
+    prints("crowd", "cudaSuccess 1920\n");
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
+fn copies_and_queries_work() {
+    prints("copies", "01771770 cudaErrorInvalidMemcpyDirection\ncudaSuccess 0\n");
+    prints("queries", "13 2 35 4\ncudaSuccess 42\n");
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
+fn each_thread_has_its_own_last_error() {
+    prints("errors", "9 9 0\n0 0 0\ncudaSuccess 1\n").stderr_has("was refused a launch of count()");
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
+fn limits_are_enforced_and_named() {
+    prints("too_deep_to_wait", "-136\ncudaSuccess -136\n").stderr_has("cudaLimitDevRuntimeSyncDepth");
+    prints("flood", "cudaErrorLaunchPendingCountExceeded\ncudaSuccess 1\n").stderr_has("8 launches are pending");
+    prints("descend", "24 cudaErrorLaunchMaxDepthExceeded\ncudaSuccess 0\n");
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
+fn a_fault_in_a_child_reaches_the_host() {
+    prints("fault", "cudaErrorIllegalAddress -1\n").stderr_has("in kernel store(int*, int)");
+}

@@ -1,0 +1,27 @@
+//! Traces, the profile page and the checker, on real programs.
+
+mod check;
+mod commands;
+mod page;
+
+use std::path::PathBuf;
+
+use crate::support::build;
+
+/// A bank conflict in launch 0, an uncoalesced load in launch 1 and a race in launch 2.
+fn three_mistakes() -> PathBuf {
+    build("examples/three_mistakes.cu", &[])
+}
+
+/// A folder for a test's files, whose paths can be used as options.
+struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().unwrap().to_owned()
+    }
+}

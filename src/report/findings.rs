@@ -30,6 +30,12 @@ pub struct Subject<'a> {
     pub peaks: Peaks,
 }
 
+impl Subject<'_> {
+    fn blocks(&self) -> f64 {
+        self.launch.grid.map(f64::from).iter().product()
+    }
+}
+
 /// The findings of a launch, problems first.
 pub fn findings(subject: &Subject) -> Vec<Finding> {
     let lines = subject.code.map(|(kernel, counts)| lines(kernel, counts)).unwrap_or_default();
@@ -171,7 +177,7 @@ fn spills(subject: &Subject) -> Option<Finding> {
 }
 
 fn small_grid(subject: &Subject) -> Option<Finding> {
-    let blocks: f64 = subject.launch.grid.map(f64::from).iter().product();
+    let blocks = subject.blocks();
     let smxs = subject.peaks.smxs.filter(|&smxs| blocks < smxs)?;
     Some(Finding {
         problem: true,
@@ -189,7 +195,9 @@ fn low_occupancy(subject: &Subject) -> Option<Finding> {
         ("occupancy_limit_shared", "shared memory limits"),
     ];
     let limits = limits.into_iter().filter_map(|(metric, cause)| Some((metrics.get(metric)?, cause)));
-    let (_, cause) = limits.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (limit, cause) = limits.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    // A limit that the whole grid fits under holds nothing back.
+    subject.peaks.smxs.filter(|smxs| subject.blocks() > smxs * limit)?;
     Some(Finding {
         problem: occupancy < 0.5,
         text: format!("{cause} occupancy to {:.0}%", 100.0 * occupancy),

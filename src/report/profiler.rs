@@ -17,20 +17,15 @@ const MAX_DETAIL_ROWS: usize = 60_000;
 /// At most this many launches have a window of warps, and a window has at most so many issues.
 const MAX_WINDOWS: usize = 6;
 const MAX_WINDOW_ISSUES: usize = 100_000;
+const DEFAULT_WINDOW_CYCLES: u64 = 3000;
 
 /// Which launches and cycles the chart of warps is to show.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct WindowChoice {
     /// By default, each kernel's first.
     pub launches: Option<Ranges>,
-    /// The first and the last cycle, counted from the launch's start.
-    pub cycles: (u64, u64),
-}
-
-impl Default for WindowChoice {
-    fn default() -> Self {
-        Self { launches: None, cycles: (0, 3999) }
-    }
+    /// The first and the last cycle, counted from the launch's start. By default, the first in which warps run.
+    pub cycles: Option<(u64, u64)>,
 }
 
 /// A window that is being filled.
@@ -38,7 +33,8 @@ struct OpenWindow {
     start_cycle: u64,
     /// The SMX of the first instruction in the window.
     smx: Option<u16>,
-    last_cycle: u64,
+    /// Chosen by the user, or else at the first instruction.
+    cycles: Option<(u64, u64)>,
     warps: BTreeMap<WarpId, Vec<Issue>>,
     issues: usize,
 }
@@ -99,8 +95,8 @@ impl Profiler {
 
         let chosen = self.choice.launches.as_ref().map_or(kernel == known, |launches| launches.contains(start.launch));
         if let Some(start_cycle) = start.cycle.filter(|_| chosen && self.windows < MAX_WINDOWS) {
-            let last_cycle = self.choice.cycles.1;
-            let window = OpenWindow { start_cycle, smx: None, last_cycle, warps: BTreeMap::new(), issues: 0 };
+            let cycles = self.choice.cycles;
+            let window = OpenWindow { start_cycle, smx: None, cycles, warps: BTreeMap::new(), issues: 0 };
             self.open_windows.insert(start.launch, window);
             self.windows += 1;
         }
@@ -128,24 +124,25 @@ impl Profiler {
         let launch = instruction.warp.launch;
         let (Some(window), Some(timing)) = (self.open_windows.get_mut(&launch), &instruction.timing) else { return };
         let cycle = timing.issued.saturating_sub(window.start_cycle);
-        if cycle > window.last_cycle {
+        let (waited, stall) = chief_wait(timing).unwrap_or((0, Stall::Other));
+        let (first, last) = window.cycles.get_or_insert((cycle.saturating_sub(waited), cycle + DEFAULT_WINDOW_CYCLES));
+        if cycle > *last {
             self.close_window(launch);
-        } else if cycle >= self.choice.cycles.0 && *window.smx.get_or_insert(timing.smx) == timing.smx {
-            let (waited, stall) = chief_wait(timing).unwrap_or((0, Stall::Other));
+        } else if cycle >= *first && *window.smx.get_or_insert(timing.smx) == timing.smx {
             window.warps.entry(instruction.warp).or_default().push(Issue(cycle, instruction.pc, waited, stall as u8));
             window.issues += 1;
             if window.issues == MAX_WINDOW_ISSUES {
-                window.last_cycle = cycle;
+                *last = cycle;
             }
         }
     }
 
     fn close_window(&mut self, launch: u64) {
-        let Some(OpenWindow { smx: Some(smx), last_cycle, warps, .. }) = self.open_windows.remove(&launch) else {
+        let Some(OpenWindow { smx: Some(smx), cycles: Some(cycles), warps, .. }) = self.open_windows.remove(&launch)
+        else {
             return;
         };
         let warps = warps.into_iter().map(|(id, issues)| (id.block, id.warp, issues)).collect();
-        let cycles = (self.choice.cycles.0, last_cycle);
         self.launch(launch).window = Some(Box::new(Window { smx, cycles, warps }));
     }
 }

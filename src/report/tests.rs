@@ -49,7 +49,7 @@ fn a_long_run_keeps_whole_totals_and_bounded_detail() {
 
 #[test]
 fn a_window_holds_the_chosen_cycles_of_one_smx() {
-    let choice = WindowChoice { launches: "2".parse().ok(), cycles: (11, 20) };
+    let choice = WindowChoice { launches: "2".parse().ok(), cycles: Some((11, 20)) };
     let profile = profile(Run { launches: 3, ..Run::default() }, choice);
     let window = profile.launches[2].window.as_ref().unwrap();
     let issues: Vec<_> = window.warps.iter().map(|(block, warp, issues)| (*block, *warp, issues.len())).collect();

@@ -8,7 +8,7 @@ use crate::mem::Width;
 use crate::observe::*;
 
 /// The titles of the columns of an [`instruction_line`].
-pub const COLUMNS: &str = "     cycle smx launch   block warp     mask   pc  instruction                             took  \
+pub const COLUMNS: &str = "     cycle smx launch   block warp     mask   pc  instruction                                   took  \
                            waited                  source";
 
 /// Writes events as lines.
@@ -58,7 +58,7 @@ pub fn instruction_line(instruction: &GpuInstruction, launch: &Launch) -> String
     let GpuInstruction { warp: WarpId { launch: number, block, warp }, pc, active, timing, .. } = *instruction;
     let took = timing.and_then(|timing| timing.completed?.checked_sub(timing.issued));
     format!(
-        "{:>10} {:>3} {number:>6} {block:>7} {warp:>4} {active:08x} {pc:04x}  {:<39} {:>4}  {:<23} {}",
+        "{:>10} {:>3} {number:>6} {block:>7} {warp:>4} {active:08x} {pc:04x}  {:<45} {:>4}  {:<23} {}",
         or_dash(timing.map(|timing| timing.issued)),
         or_dash(timing.map(|timing| timing.smx)),
         launch.disassembly(pc),

@@ -47,7 +47,8 @@ pub struct ObserveArgs {
     /// Write a profile page
     #[arg(long, value_name = "PAGE.html")]
     report: Option<PathBuf>,
-    /// The cycles that the page's chart of warps shows, counted from a launch's start [default: 0-3999]
+    /// The cycles that the page's chart of warps shows, counted from a launch's start [default: the first
+    /// 3000 in which warps run]
     #[arg(long, value_name = "FIRST-LAST")]
     report_cycles: Option<Ranges>,
     /// The launches that get a chart of warps [default: each kernel's first]
@@ -87,7 +88,7 @@ impl ObserveArgs {
             observers.push(Box::new(Checker::new(if checks.is_empty() { Check::value_variants() } else { checks })));
         }
         if saves_statistics || self.report.is_some() {
-            let cycles = self.report_cycles.as_ref().map_or(WindowChoice::default().cycles, Ranges::bounds);
+            let cycles = self.report_cycles.as_ref().map(Ranges::bounds);
             observers.push(Box::new(Profiler::new(WindowChoice { launches: self.report_launch.clone(), cycles })));
         }
         Ok(observers)

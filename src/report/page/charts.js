@@ -24,8 +24,8 @@ function axes(xTicks, yTicks, xTitle, yTitle) {
 
 /** Horizontal bars. A row is a name, a value, its text and a colour. */
 function bars(title, rows, limit = most(rows.map((row) => row[1]))) {
-  const [left, pitch] = [122, Math.min(30, PLOT.height / rows.length)];
-  const length = linear(0, limit, 0, WIDTH - left - 62);
+  const [left, pitch] = [134, Math.min(30, PLOT.height / rows.length)];
+  const length = linear(0, limit, 0, WIDTH - left - 66);
   return drawing(PLOT.height, title, rows.map(([name, value, text, colour], row) => {
     const [y, width] = [pitch * (row + 0.5), length(Math.max(0, Math.min(value, limit)))];
     return [

@@ -21,9 +21,10 @@ function sourceLines(run, kernel, instructions) {
   return [...lines.values()].sort((a, b) => rank(a) - rank(b));
 }
 
-/** The cells and headings that both tables share. A launch that was not timed has only executions. */
+/** The cells and headings that both tables share. A column that would be empty leaves its room to the code. */
 function countColumns(run, total, timed) {
   const allStalls = sum(total.stalls);
+  const memory = ["conflicts", "transactions"].filter((key) => total[key] > 0);
   const count = (value) => html("td", {}, value ? number(value) : "");
   const stallCell = ({ stalls }) => {
     const title = run.stalls.map((name, reason) => stalls[reason] && `${name}: ${number(stalls[reason])}`).filter(Boolean).join("\n");
@@ -32,8 +33,8 @@ function countColumns(run, total, timed) {
     return html("td", { title }, sum(stalls) > 0 && [number(sum(stalls)), html("span", { class: "stack" }, parts)]);
   };
   return {
-    headings: (timed ? ["executed", "stall cycles", "conflicts", "transactions"] : ["executed"]).map((title) => () => html("th", {}, title)),
-    cells: (counts = noCounts(run)) => [count(counts.executed), timed && [stallCell(counts), count(counts.conflicts), count(counts.transactions)]],
+    headings: () => ["executed", ...(timed ? ["stall cycles"] : []), ...memory].map((title) => html("th", {}, title)),
+    cells: (counts = noCounts(run)) => [count(counts.executed), timed && stallCell(counts), memory.map((key) => count(counts[key]))],
   };
 }
 
@@ -55,9 +56,9 @@ function codeTables(run, kernel, rows, timed) {
   }
   const row = (line, place, text, counts) =>
     html("tr", { class: "link", "data-line": lineKey(line), onclick: (event) => choose(lineKey(line), event.target) },
-      html("td", { class: "faint" }, place), html("td", { class: counts?.executed ? "text" : "text faint", title: text.trim() }, text), cells(counts));
+      html("td", { class: "faint" }, place), html("td", { class: counts?.executed ? "text" : "text faint" }, text), cells(counts));
   const table = (place, title, body) => html("div", { class: "scroll" }, html("table", {},
-    html("thead", {}, html("tr", {}, html("th", {}, place), html("th", { class: "text" }, title), headings.map((make) => make()))),
+    html("thead", {}, html("tr", {}, html("th", {}, place), html("th", { class: "text" }, title), headings())),
     html("tbody", {}, body),
     html("tfoot", {}, html("tr", {}, html("td", {}), html("td", { class: "text" }, "total"), cells(total)))));
 

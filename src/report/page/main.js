@@ -95,7 +95,8 @@ function showPage() {
     section("Findings", columns(runs.map(openingFindings))),
     settings && section("Settings that differ", card(null, settings)),
     section("Timeline", runs.map((run) => card(tag(run), timeline(run, pickLaunch)))),
-    launchCount > 1 && section("Kernels", columns(runs.map((run) => card(tag(run), kernelTable(run, pickLaunch))))),
+    runs.some((run) => run.names.length < run.launches.length) &&
+      section("Kernels", columns(runs.map((run) => card(tag(run), kernelTable(run, pickLaunch))))),
     launchCount > 0 && launchCount * runs.length > 1 && section("Launch by launch", card(null, launchTable(pickLaunch))),
     launchCount > 0 && section("In detail", launchSection),
   ]);

@@ -33,11 +33,15 @@ fn vector_add(scratch: &Scratch, options: &[&str]) -> (String, Finished) {
 fn counts_in_a_trace_equal_the_statistics() {
     for mode in MODES {
         let scratch = Scratch::new();
-        let (file, Finished { stats, .. }) = vector_add(&scratch, &["--mode", mode, "--trace-kinds", "gpu,x86,cache,dram"]);
+        let (file, Finished { stats, .. }) =
+            vector_add(&scratch, &["--mode", mode, "--trace-kinds", "gpu,x86,cache,dram"]);
         let instructions = events(&file, &["--kinds", "gpu"]).into_iter().filter(|event| event["kind"] == "gpu");
         let instructions: Vec<_> = instructions.collect();
         assert_eq!(stats["gpu"]["warp_instructions"], instructions.len());
-        assert_eq!(stats["gpu"]["thread_instructions"], total(&instructions, |i| Some(i["mask"].as_u64()?.count_ones().into())));
+        assert_eq!(
+            stats["gpu"]["thread_instructions"],
+            total(&instructions, |i| Some(i["mask"].as_u64()?.count_ones().into()))
+        );
         trace(&["export", "--format", "champsim", "-o", &scratch.path("x86"), &file]).success();
         assert_eq!(stats["x86"]["instructions"], fs::metadata(scratch.path("x86")).unwrap().len() / 64);
         if mode == "timing" {
@@ -46,7 +50,9 @@ fn counts_in_a_trace_equal_the_statistics() {
             assert_eq!(metrics["stall_cycles"], total(&instructions, waited));
             assert!(instructions.iter().all(|i| i["completed"].as_u64() >= i["cycle"].as_u64()));
             let memory = events(&file, &["--kinds", "cache,dram"]);
-            let l2_writes = |e: &Value| (e["name"] == "l2" && e["write"] == true).then(|| e["sectors"].as_u64().unwrap().count_ones().into());
+            let l2_writes = |e: &Value| {
+                (e["name"] == "l2" && e["write"] == true).then(|| e["sectors"].as_u64().unwrap().count_ones().into())
+            };
             assert_eq!(metrics["l2_write_transactions"], total(&memory, l2_writes));
             assert!(memory.iter().any(|event| event["name"] == "activate"));
         }
@@ -65,7 +71,18 @@ fn observing_changes_no_number_and_threads_change_no_trace() {
     let plain = statistics(&[]);
     let traces = ["1", "3"].map(|threads| {
         let file = scratch.path(threads);
-        assert!(plain == statistics(&["--threads", threads, "--check", "--trace", &file, "--trace-kinds", "lanes,cuda,stream,cache,dram"]));
+        assert!(
+            plain
+                == statistics(&[
+                    "--threads",
+                    threads,
+                    "--check",
+                    "--trace",
+                    &file,
+                    "--trace-kinds",
+                    "lanes,cuda,stream,cache,dram"
+                ])
+        );
         fs::read(file).unwrap()
     });
     assert!(traces[0] == traces[1]);
@@ -79,7 +96,8 @@ fn text_is_the_same_live_and_from_a_file() {
     let live = run(&options, repo("examples/vector_add.c"), &[]).success().stderr;
     assert_eq!(trace(&["show", "--lanes", "--block", "1", "--warp", "2-3", &file]).success().stdout, live);
     assert_eq!(live.matches("global store.4").count(), 2, "{live}");
-    run(&["--trace", "-", "--trace-kernel", "absent"], repo("examples/vector_add.c"), &[]).stderr_has("no instruction matched");
+    run(&["--trace", "-", "--trace-kernel", "absent"], repo("examples/vector_add.c"), &[])
+        .stderr_has("no instruction matched");
 }
 
 #[test]
@@ -87,7 +105,8 @@ fn show_stops_quietly_when_its_reader_does() {
     let scratch = Scratch::new();
     let (file, _) = vector_add(&scratch, &[]);
     for command in [&["show", "--lanes"][..], &["export", "--format", "csv", "-o", "-"]] {
-        let mut child = m2s().arg("trace").args(command).arg(&file).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            m2s().arg("trace").args(command).arg(&file).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
         let output = child.wait_with_output().unwrap();
         assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
@@ -118,17 +137,23 @@ fn diff_ignores_timing_and_finds_where_inputs_part() {
         run(&[&["--trace", &scratch.path(name)], options].concat(), &program, &[size]).success();
         scratch.path(name)
     };
-    let (timed, functional) = (record("a", &["--set", "gpu.sm_count=2"], "1000"), record("b", &["--mode", "functional"], "1000"));
+    let (timed, functional) =
+        (record("a", &["--set", "gpu.sm_count=2"], "1000"), record("b", &["--mode", "functional"], "1000"));
     assert!(trace(&["diff", &timed, &functional]).success().stdout.contains("identical paths and values"));
     let text = trace(&["diff", &timed, &record("c", &[], "1001")]).expect_status(1).stdout;
-    assert!(text.contains("block 3, warp 7") && text.contains("P0 in lane 8") && text.contains("saxpy.cu:6"), "{text}");
+    assert!(text.contains("block 3, warp 7") && text.contains("P0 in lane 8") && text.contains("ISETP"), "{text}");
 }
 
 #[test]
 fn every_format_exports() {
     let scratch = Scratch::new();
     let (file, Finished { stats, .. }) = vector_add(&scratch, &[]);
-    let cases = [("csv", "", "\ngpu,"), ("perfetto", "", "\"cat\":\"gpu\""), ("kanata", "", "\nR\t"), ("accelsim", "/kernel-1.traceg", "\n00")];
+    let cases = [
+        ("csv", "", "\ngpu,"),
+        ("perfetto", "", "\"cat\":\"gpu\""),
+        ("kanata", "", "\nR\t"),
+        ("accelsim", "/kernel-1.traceg", "\n00"),
+    ];
     for (format, inside, marker) in cases {
         trace(&["export", "--format", format, "-o", &scratch.path(format), &file]).success();
         let text = fs::read_to_string(scratch.path(format) + inside).unwrap();
@@ -146,10 +171,15 @@ fn the_browser_works_in_a_terminal() {
     run(&["--trace", &file, "--trace-launch", "2"], three_mistakes(), &[]).success();
     trace(&["browse", &file]).expect_status(125).stderr_has("needs a terminal");
 
-    let tmux = |arguments: &[&str]| finish(Command::new("tmux").args(["-u", "-f", "/dev/null", "-S", &scratch.path("tmux")]).args(arguments));
-    let eventually = |condition: &dyn Fn() -> bool| (0..600).any(|_| condition() || (std::thread::sleep(Duration::from_millis(50)), false).1);
+    let tmux = |arguments: &[&str]| {
+        finish(Command::new("tmux").args(["-u", "-f", "/dev/null", "-S", &scratch.path("tmux")]).args(arguments))
+    };
+    let eventually = |condition: &dyn Fn() -> bool| {
+        (0..600).any(|_| condition() || (std::thread::sleep(Duration::from_millis(50)), false).1)
+    };
     let shows = |text: &str| eventually(&|| tmux(&["capture-pane", "-p"]).stdout.contains(text));
-    tmux(&["new-session", "-d", "-x", "140", "-y", "45", env!("CARGO_BIN_EXE_m2s-rs"), "trace", "browse", &file]).success();
+    tmux(&["new-session", "-d", "-x", "140", "-y", "45", env!("CARGO_BIN_EXE_m2s-rs"), "trace", "browse", &file])
+        .success();
     let started = shows("q quit");
     tmux(&["send-keys", "w", "0 1", "Enter", "/", "sts", "Enter", "v", "v"]);
     let seen = ["following block 0 warp 1", ">  25   copy[threadIdx.x] =", "8192.0"].map(shows);

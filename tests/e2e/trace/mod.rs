@@ -10,7 +10,7 @@ use crate::support::build;
 
 /// A bank conflict in launch 0, an uncoalesced load in launch 1 and a race in launch 2.
 fn three_mistakes() -> PathBuf {
-    build("examples/three_mistakes.cu", &[])
+    build("examples/three_mistakes.cu", &["-lineinfo"])
 }
 
 /// A folder for a test's files, whose paths can be used as options.

@@ -9,8 +9,17 @@ use crate::support::{MODES, finish, m2s, repo, run};
 /// The page's markup after its scripts have run in Chromium, which must log no error.
 fn rendered(scratch: &Scratch, page: &str) -> String {
     let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--enable-logging=stderr", "--dump-dom"]);
-    let finished = finish(chromium.arg(format!("--user-data-dir={}", scratch.path("chromium"))).arg(format!("file://{page}"))).success();
+    chromium.args([
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--enable-logging=stderr",
+        "--dump-dom",
+    ]);
+    let finished =
+        finish(chromium.arg(format!("--user-data-dir={}", scratch.path("chromium"))).arg(format!("file://{page}")))
+            .success();
     assert!(!finished.stderr.contains(":CONSOLE"), "{}", finished.stderr);
     finished.stdout.split_once("<main>").unwrap().1.split_once("</main>").unwrap().0.to_owned()
 }
@@ -36,8 +45,12 @@ fn the_counts_of_instructions_sum_to_their_launch() {
             if mode == "timing" {
                 let metric = |name: &str| kernel["metrics"][name].as_u64().unwrap();
                 let stalls = rows.iter().flat_map(|row| row[4].as_array().unwrap()).filter_map(Value::as_u64).sum();
-                let transactions = ["gld", "gst", "shared_load", "shared_store"].map(|name| metric(&format!("{name}_transactions")));
-                assert_eq!([column(2), column(3), stalls], [metric("shared_bank_conflicts"), transactions.iter().sum(), metric("stall_cycles")]);
+                let transactions =
+                    ["gld", "gst", "shared_load", "shared_store"].map(|name| metric(&format!("{name}_transactions")));
+                assert_eq!(
+                    [column(2), column(3), stalls],
+                    [metric("shared_bank_conflicts"), transactions.iter().sum(), metric("stall_cycles")]
+                );
                 let progress = stats["profile"]["launches"][launch]["detail"]["progress"].as_array().unwrap();
                 assert_eq!(progress.iter().filter_map(Value::as_u64).sum::<u64>(), column(1));
             }
@@ -52,7 +65,8 @@ fn the_page_shows_findings_charts_and_source() {
     let page = scratch.path("page.html");
     run(&["--report", &page], three_mistakes(), &[]).success();
     let markup = rendered(&scratch, &page);
-    for text in ["line 18: 32 transactions per load", "line 11: bank conflicts", "sum += in[row * N + column];", "LD.E"] {
+    for text in ["line 18: 32 transactions per load", "line 11: bank conflicts", "sum += in[row * N + column];", "LD.E"]
+    {
         assert!(markup.contains(text), "no {text:?}");
     }
     assert_eq!((markup.matches("<svg").count(), markup.matches("<canvas").count()), (6, 2));
@@ -73,7 +87,13 @@ fn runs_compare_and_names_stay_text_however_many_launches() {
     first["kernels"].as_array_mut().unwrap().resize(10_000, later);
 
     let markup = rendered(&scratch, &report(&scratch, &[&first, &slower, &functional]));
-    for text in [">&lt;/script&gt;&lt;img src=x&gt;<", ">&lt;img src=y&gt;<", "gpu.sm_count", "speed-up of B", "1 to 12 of 10,000"] {
+    for text in [
+        ">&lt;/script&gt;&lt;img src=x&gt;<",
+        ">&lt;img src=y&gt;<",
+        "gpu.sm_count",
+        "speed-up of B",
+        "1 to 12 of 10,000",
+    ] {
         assert!(markup.contains(text), "no {text:?}");
     }
     assert!(markup.matches("<tr").count() < 1000 && !markup.contains("NaN"));

@@ -206,6 +206,10 @@ impl Build<'_> {
         let mut clang = Command::new(compiler::find_clang()?);
         clang.args([tool::width_flag(self.width()), "--cuda-gpu-arch=sm_35", "-Wno-unknown-cuda-version"]);
         clang.arg(format!("--cuda-path={}", compiler.home().display()));
+        // clang includes this header of cuRAND's in every program, so a toolkit without cuRAND gets an empty one.
+        let stand_in = self.scratch.join("curand_mtgp32_kernel.h");
+        fs::write(&stand_in, "").map_err(at(&stand_in))?;
+        clang.arg("-idirafter").arg(self.scratch);
         clang.args(&self.flags.source).args(&self.flags.cpp).args(["-x", "cuda"]).arg(input);
         Ok(clang)
     }

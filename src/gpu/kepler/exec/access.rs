@@ -176,8 +176,8 @@ impl Access {
             self.set_value(lane, cell);
             let old = pair(&self.data[..2]);
             let new = split(atomic::apply(operation, data_type, old, operand, replacement));
-            for (bytes, word) in cell.as_chunks_mut().0.iter_mut().zip(new) {
-                *bytes = word.to_le_bytes();
+            for (word, bytes) in cell.as_chunks_mut().0.iter_mut().enumerate() {
+                *bytes = new[word].to_le_bytes();
             }
         }
     }
@@ -192,8 +192,8 @@ impl Access {
             [a, b] if signed => self.data[0][lane] = i16::from_le_bytes([a, b]) as u32,
             [a, b] => self.data[0][lane] = u16::from_le_bytes([a, b]).into(),
             _ => {
-                for (row, word) in self.data.iter_mut().zip(bytes.as_chunks().0) {
-                    row[lane] = u32::from_le_bytes(*word);
+                for (word, bytes) in bytes.as_chunks().0.iter().enumerate() {
+                    self.data[word][lane] = u32::from_le_bytes(*bytes);
                 }
             }
         }
@@ -203,11 +203,11 @@ impl Access {
     #[inline]
     fn get_value(&self, lane: usize, bytes: &mut [u8]) {
         let (words, narrow) = bytes.as_chunks_mut();
-        for (word, row) in words.iter_mut().zip(&self.data) {
-            *word = row[lane].to_le_bytes();
+        for (word, bytes) in words.iter_mut().enumerate() {
+            *bytes = self.data[word][lane].to_le_bytes();
         }
-        for (byte, value) in narrow.iter_mut().zip(self.data[0][lane].to_le_bytes()) {
-            *byte = value;
+        for (n, byte) in narrow.iter_mut().enumerate() {
+            *byte = self.data[0][lane].to_le_bytes()[n];
         }
     }
 
@@ -225,8 +225,8 @@ impl Access {
     /// Writes what `lanes` loaded to their registers.
     pub(super) fn write_back(&self, lanes: Mask, warp: &mut Warp) {
         if lanes != 0 && !matches!(self.kind, AccessKind::Store | AccessKind::Reduction(_)) {
-            for (target, row) in self.targets.iter().zip(&self.data).take(self.words()) {
-                warp.rows[target.0 as usize].merge(lanes, row);
+            for word in 0..self.words() {
+                warp.rows[self.targets[word].0 as usize].merge(lanes, &self.data[word]);
             }
         }
     }

@@ -1,4 +1,7 @@
 //! Thirty-two lanes side by side. The loops here are written so that the compiler turns them into vector code.
+//!
+//! That needs everything inside a loop to be inlined, even without link-time optimisation. `Iterator::zip` is not,
+//! which costs a hundredfold, so hot loops index instead.
 
 use std::ops::{Deref, DerefMut};
 

@@ -17,10 +17,16 @@ impl LocalMemory {
         Self { rows: Vec::new(), stack_bytes }
     }
 
+    /// The lowest address of the stack.
+    #[inline]
+    pub fn bottom(&self) -> u32 {
+        STACK_TOP - self.stack_bytes
+    }
+
     /// How far `address` lies above the bottom of the stack, if all `bytes` are inside it.
     #[inline]
     pub fn offset_of(&self, address: u64, bytes: u64) -> Option<u64> {
-        let offset = address.checked_sub((STACK_TOP - self.stack_bytes).into())?;
+        let offset = address.checked_sub(self.bottom().into())?;
         (offset + bytes <= self.stack_bytes.into()).then_some(offset)
     }
 
@@ -41,14 +47,16 @@ impl LocalMemory {
 
     /// Fills `bytes` from one thread's stack.
     pub fn read(&mut self, lane: usize, offset: u64, bytes: &mut [u8]) {
-        for (offset, part) in (offset..).step_by(4).zip(bytes.chunks_mut(4)) {
+        for (word, part) in bytes.chunks_mut(4).enumerate() {
+            let offset = offset + 4 * word as u64;
             part.copy_from_slice(&self.row(offset)[lane].to_le_bytes()[offset as usize % 4..][..part.len()]);
         }
     }
 
     /// Copies `bytes` to one thread's stack.
     pub fn write(&mut self, lane: usize, offset: u64, bytes: &[u8]) {
-        for (offset, part) in (offset..).step_by(4).zip(bytes.chunks(4)) {
+        for (word, part) in bytes.chunks(4).enumerate() {
+            let offset = offset + 4 * word as u64;
             let word = &mut self.row(offset)[lane];
             let mut merged = word.to_le_bytes();
             merged[offset as usize % 4..][..part.len()].copy_from_slice(part);

@@ -214,8 +214,9 @@ impl Lowering<'_> {
             let inputs = Inputs::read(context, &sources);
             let mut results = [Row::ZERO; WORDS];
             for lane in each_lane(lanes) {
-                for (result, word) in results.iter_mut().zip(function(inputs.lane(lane))) {
-                    result[lane] = word;
+                let words = function(inputs.lane(lane));
+                for (word, result) in results.iter_mut().enumerate() {
+                    result[lane] = words[word];
                 }
             }
             context.write_all(&targets, lanes, &results);
@@ -234,10 +235,11 @@ impl Lowering<'_> {
 }
 
 impl Context<'_> {
-    /// Writes several registers, from code that is not vectorised.
+    /// Writes the words of a wide value.
+    #[inline(always)]
     pub fn write_all(&mut self, targets: &[Target], lanes: Mask, values: &[Row]) {
-        for (&target, value) in targets.iter().zip(values) {
-            self.write(target, lanes, value);
+        for (word, value) in values.iter().enumerate() {
+            self.write(targets[word], lanes, value);
         }
     }
 }
@@ -249,8 +251,8 @@ impl<'a, const N: usize> Inputs<'a, N> {
     #[inline(always)]
     pub fn read(context: &'a Context, sources: &[Source; N]) -> Self {
         let mut rows = [&Row::ZERO; N];
-        for (row, &source) in rows.iter_mut().zip(sources) {
-            *row = context.read(source);
+        for (n, row) in rows.iter_mut().enumerate() {
+            *row = context.read(sources[n]);
         }
         Self(rows)
     }
@@ -259,8 +261,8 @@ impl<'a, const N: usize> Inputs<'a, N> {
     #[inline(always)]
     pub fn lane(&self, lane: usize) -> [u32; N] {
         let mut values = [0; N];
-        for (value, row) in values.iter_mut().zip(&self.0) {
-            *value = row[lane];
+        for (n, value) in values.iter_mut().enumerate() {
+            *value = self.0[n][lane];
         }
         values
     }

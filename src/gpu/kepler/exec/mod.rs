@@ -25,6 +25,8 @@ mod rounding;
 mod run;
 mod shared;
 mod simd;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod warp;
 
@@ -34,7 +36,7 @@ pub use block::{Block, Placement};
 pub use context::{Context, Flow, Handler, Source, Target};
 pub use fault::{FaultKind, KernelFault};
 pub use grid::{Card, Grid};
-pub use lanes::{Mask, Row, WARP_SIZE, each_lane, first_lane, join, split};
+pub use lanes::{Mask, Row, WARP_SIZE, each_lane, first_lane, has_lane, join, split};
 pub use lowering::{Lowered, Lowering, Unsupported};
 pub use program::{Pc, Program};
 pub use run::{Round, Step, Tally};

@@ -63,13 +63,10 @@ impl Addresses<'_> {
         let first = first_lane(lanes) % HALF;
         let (address, low) = (self.of(base + first), self.low[base + first].checked_sub((first * STRIDE) as u32)?);
         low.checked_add((HALF * STRIDE) as u32)?;
-        let mut differences = 0;
+        let (high, mut differences) = (self.high.unwrap_or(&Row::ZERO), 0);
         for lane in 0..HALF {
-            let mut difference = self.low[base + lane] ^ low.wrapping_add((lane * STRIDE) as u32);
-            if let Some(high) = self.high {
-                difference |= high[base + lane] ^ high[base + first];
-            }
-            differences |= difference & ones(has_lane(lanes, lane));
+            let difference = self.low[base + lane] ^ low.wrapping_add((lane * STRIDE) as u32);
+            differences |= (difference | high[base + lane] ^ high[base + first]) & ones(has_lane(lanes, lane));
         }
         (differences == 0).then_some(address.wrapping_sub((first * STRIDE) as u64))
     }
@@ -117,7 +114,7 @@ pub fn load<const BYTES: usize, const WORDS: usize>(
         } else if let Some(address) = addresses.start::<0>(base, lanes) {
             let value = memory.readable(aligned::<BYTES>(address)?, BYTES)?;
             for (word, row) in values.iter_mut().enumerate() {
-                row[base..base + HALF].fill(word_of::<BYTES>(value, word));
+                row[base..base + HALF].copy_from_slice(&[word_of::<BYTES>(value, word); HALF]);
             }
         } else {
             for lane in each_lane(lanes << base) {

@@ -9,11 +9,12 @@ use crate::gpu::kepler::exec::lowering::{Inputs, Lowered, Lowering};
 use crate::gpu::kepler::exec::program::{self, Line, Pc};
 use crate::gpu::kepler::exec::warp::ServiceCall;
 use crate::gpu::kepler::isa::{
-    Breakpoint, Cache, Condition, Flag, INSTRUCTION_BYTES, Instruction, Modifier, Opcode, Value,
+    Breakpoint, Cache, Condition, Flag, INSTRUCTION_BYTES, Instruction, Modifier, Opcode, Register, Value,
 };
 
 /// A loop that is longer than this is taken to be doing work, even if it polls.
 const LONGEST_POLLING_LOOP: usize = 64;
+const STACK_POINTER: Register = Register(1);
 
 /// Where a branch, call or token points.
 #[derive(Clone, Copy)]
@@ -137,10 +138,18 @@ pub fn exit(op: &Lowering) -> Handler {
 }
 
 pub fn bpt(op: &Lowering) -> Lowered {
-    match op.modifier() {
-        Breakpoint::Trap => Ok(Box::new(|context, lanes| context.raise(first_lane(lanes), FaultKind::Trap))),
-        other => op.refuse(&format!(".{}", other.text())),
+    let kind: Breakpoint = op.modifier();
+    if kind != Breakpoint::Trap {
+        return op.refuse(&format!(".{}", kind.text()));
     }
+    // Code built with -G checks its own stack pointer, just before the trap.
+    let reads_stack_end = |line: &Line| line.instruction().is_some_and(|it| it.to_string().ends_with("SR_LMEMHIOFF"));
+    let checks_stack = op.lines[op.pc.saturating_sub(3)..op.pc].iter().any(reads_stack_end);
+    Ok(Box::new(move |context, lanes| {
+        let (lane, size) = (first_lane(lanes), context.grid.stack_bytes());
+        let address = context.warp.register(STACK_POINTER)[lane].into();
+        context.raise(lane, if checks_stack { FaultKind::StackOverflow { address, size } } else { FaultKind::Trap })
+    }))
 }
 
 /// Adds `.S` to an instruction.

@@ -8,7 +8,7 @@ use crate::gpu::kepler::exec::lowering::Lowering;
 use crate::gpu::kepler::exec::rounding::{
     from_half, integer_for_narrowing, integer_to_double, to_half, to_integral, to_single,
 };
-use crate::gpu::kepler::isa::{DataType, Flag, Operand, Part, Rounding, Value};
+use crate::gpu::kepler::isa::{DataType, Flag, Opcode, Operand, Part, Rounding, Value};
 
 const HALF_NAN: u64 = 0x7fff;
 
@@ -45,10 +45,13 @@ pub fn extend(bits: u64, data_type: DataType) -> i128 {
 
 fn integer_source(op: &Lowering) -> impl Fn(u64) -> i128 + Send + Sync + use<> {
     let (operand, data_type) = (op.operand(1), types(op).1);
+    // The compiler folds a wrapping negation into I2F, so the least integer must stay negative.
+    let wraps = op.instruction.opcode == Opcode::I2f && data_type.bytes() >= 4;
     move |bits| {
         let value = extend(bits >> part_shift(operand), data_type);
         let value = if operand.absolute { value.abs() } else { value };
-        if operand.negate { -value } else { value }
+        let value = if operand.negate { -value } else { value };
+        if wraps { extend(value as u64, data_type) } else { value }
     }
 }
 
@@ -147,7 +150,8 @@ pub fn i2i(op: &Lowering) -> Handler {
     let (least, greatest) = range_of(to);
     let handler = conversion(op, move |bits| {
         let value = if saturate { source(bits).clamp(least, greatest) } else { source(bits) };
-        extend(value as u64, to) as u64
+        // Unlike that of F2I, a narrow result is not sign-extended.
+        value as u64 & u64::MAX >> (64 - 8 * to.bytes())
     });
     integer::with_flags(op, handler)
 }

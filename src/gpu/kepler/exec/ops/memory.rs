@@ -90,9 +90,7 @@ fn loader<const BYTES: usize, const WORDS: usize>(op: &Lowering, operands: Opera
             if BYTES < 4 {
                 values[0] = Row::from_fn(|lane| ((values[0][lane] << unused_bits) as i32 >> unused_bits) as u32);
             }
-            for (&target, value) in operands.targets.iter().zip(&values) {
-                context.write(target, lanes, value);
-            }
+            context.write_all(&operands.targets, lanes, &values);
             Flow::Next
         },
     )
@@ -136,7 +134,8 @@ fn local(operands: Operands) -> Handler {
             context.describe(&operands, lanes);
             context.access.addresses.fill(offset);
         }
-        for (word, offset) in (offset..offset + bytes).step_by(4).enumerate() {
+        for word in 0..bytes as usize / 4 {
+            let offset = offset + 4 * word as u64;
             if operands.kind == AccessKind::Store {
                 let value = operands.values[word].row_of(&context.warp.rows, context.uniforms);
                 context.warp.local.row(offset).merge(lanes, value);

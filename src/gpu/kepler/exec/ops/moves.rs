@@ -105,12 +105,13 @@ pub fn s2r(op: &Lowering) -> Lowered {
         0x21..=0x23 => per_lane(op, move |context| context.grid.thread_ids[context.warp.index][last_bits - 1]),
         // SR_CTAID.X, Y and Z
         0x25..=0x27 => per_warp(op, move |context| <[u32; 3]>::from(context.block.position)[last_bits - 1]),
-        // SR_SWINLO, SR_SWINSZ, SR_SMEMSZ, SR_LWINLO and SR_LWINSZ
+        // SR_SWINLO, SR_SWINSZ, SR_SMEMSZ, SR_LWINLO, SR_LWINSZ, and SR_LMEMHIOFF, where the stack ends
         0x30 => fixed(Row::splat(SHARED_WINDOW.start as u32)),
         0x31 => fixed(Row::splat((SHARED_WINDOW.end - SHARED_WINDOW.start) as u32)),
         0x32 => rare(|context, _| context.block.shared.bytes.len() as u32),
         0x34 => fixed(Row::splat(LOCAL_WINDOW.start as u32)),
         0x35 => fixed(Row::splat((LOCAL_WINDOW.end - LOCAL_WINDOW.start) as u32)),
+        0x37 => rare(|context, _| context.warp.local.bottom()),
         // SR_EQMASK, SR_LTMASK, SR_LEMASK, SR_GTMASK and SR_GEMASK
         0x38 => fixed(LANE_BITS),
         0x39 => fixed(Row::from_fn(below)),

@@ -41,7 +41,8 @@ fn first_operation(op: &Lowering) -> impl Fn(i128, i128) -> i128 + Send + Sync +
         Vabsdiff | Vabsdiff2 | Vabsdiff4 => (a - b).abs(),
         Vmnmx | Vmnmx2 | Vmnmx4 if maximum => a.max(b),
         Vmnmx | Vmnmx2 | Vmnmx4 => a.min(b),
-        Vshl => a << count(b),
+        // The intermediate result has 34 bits.
+        Vshl => a << count(b) << 94 >> 94,
         Vshr => a >> count(b),
         _ => relation.given(a < b, a == b).into(),
     }

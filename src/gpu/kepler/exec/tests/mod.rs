@@ -1,0 +1,175 @@
+//! Hand-assembled code on one block, with results worked out by hand. Every case runs on each vector unit of the
+//! host, both in runs and step by step, and all must agree.
+
+mod arithmetic;
+mod control;
+mod memory;
+mod random;
+
+use std::ops::Range;
+
+use super::*;
+use crate::clock::Frequency;
+use crate::gpu::kepler::cubin::{self, ConstantBank, Function, ModuleImage};
+use crate::gpu::kepler::isa::{Register, assemble_function};
+use crate::gpu::kepler::launch::{Launch, LaunchId};
+use crate::gpu::kepler::module::{Kernel, Module};
+use crate::mem::{AddressSpace, Permissions, Purpose, Spaces, Width};
+use crate::observe::Observers;
+
+/// Global memory, which is also constant banks 3 and 4. Each byte starts as the low byte of its address.
+const MEMORY: Range<u64> = 0x1_0000..0x1_1000;
+/// The same, where an address needs both its words.
+const HIGH_MEMORY: Range<u64> = 0x1_0000_0000..0x1_0000_1000;
+const SHARED_BYTES: u32 = 1024;
+/// Inputs are in the registers from this one up, and results in those below.
+const FIRST_INPUT: u8 = 4;
+const REGISTERS: u8 = 16;
+
+/// All that a run leaves behind.
+#[derive(Debug, PartialEq)]
+struct Outcome {
+    /// For each warp, its first registers.
+    registers: Vec<Vec<Row>>,
+    predicates: Vec<Vec<Mask>>,
+    memory: Vec<u8>,
+    shared: Vec<u8>,
+    fault: Option<(FaultKind, String)>,
+    warp_instructions: u64,
+    thread_instructions: u64,
+}
+
+impl Outcome {
+    /// A register of the first warp, after a run with no fault.
+    #[track_caller]
+    fn row(&self, register: usize) -> Row {
+        assert_eq!(self.fault, None);
+        self.registers[0][register]
+    }
+}
+
+/// Instructions are separated by semicolons or lines, and an EXIT follows the last.
+fn assemble(source: &str) -> Vec<u64> {
+    assemble_function(&format!("{source};EXIT").replace(';', "\n"))
+}
+
+fn launch_of(code: &[u64], threads: u32, spaces: &mut Spaces) -> Launch {
+    let mut space = AddressSpace::new(Width::Bits64, HIGH_MEMORY.end).unwrap();
+    for range in [MEMORY, HIGH_MEMORY] {
+        space.map(range.clone(), Permissions::GPU_READ_WRITE, Purpose::Device).unwrap();
+        let bytes = space.bytes_mut(range.start, range.end - range.start, Permissions::MAPPED).unwrap();
+        bytes.iter_mut().enumerate().for_each(|(n, byte)| *byte = n as u8);
+    }
+    let banks = [(3, 0), (4, 0x80)].map(|(index, at)| ConstantBank { index, address: MEMORY.start + at, bytes: 0x100 });
+    let kernel = cubin::Kernel {
+        name: "test".into(),
+        shared_bytes: SHARED_BYTES,
+        parameter_offset: 0x140,
+        banks: banks.into(),
+        ..Default::default()
+    };
+    let image = ModuleImage {
+        code: code.to_vec(),
+        functions: vec![Function { name: "test".into(), start: 0, end: 8 * code.len() as u32 }],
+        kernels: vec![kernel],
+        ..ModuleImage::default()
+    };
+    Launch {
+        kernel: Kernel::new(&Module::new(image), 0),
+        grid: [3, 4, 5].into(),
+        block: [threads, 1, 1].into(),
+        parameters: 0x18_u32.to_le_bytes().into(),
+        dynamic_shared_bytes: 0,
+        space: spaces.insert(space),
+        device_memory: MEMORY,
+        priority: 0,
+        cache_preference: Default::default(),
+        bank_width: Default::default(),
+        limits: Default::default(),
+        textures: Default::default(),
+        stream: 0,
+        profiled: false,
+        parent: None,
+    }
+}
+
+fn run_once(code: &[u64], threads: u32, prepare: &dyn Fn(&mut Warp), simd: Simd, stepwise: bool) -> Outcome {
+    let mut spaces = Spaces::default();
+    let launch = launch_of(code, threads, &mut spaces);
+    let (space, card) = (&mut spaces[launch.space], Card { smx_count: 13, clock: Frequency::from_mhz(500.0), simd });
+    let grid = Grid::new(LaunchId(0), launch, card, space);
+    let (mut block, mut tally) = (Block::new(&grid), Tally::new(grid.program()));
+    block.start(&grid, 34, Placement { smx: 7, warp_slots: &[9, 10, 11, 12] });
+    block.set_clocks(5 << 32);
+    block.warps.iter_mut().for_each(prepare);
+    let (access, turn, pace) = (&mut Access::default(), 1 << 16, 10);
+    let mut round =
+        Round { grid: &grid, space, tally: &mut tally, access, turn, pace, polled: false, called_host: false };
+    let run = |_| {
+        if stepwise { block.step_round(&mut round, &mut Observers::default()) } else { block.run_round(&mut round) }
+    };
+    let fault = (0..8).try_for_each(run).err();
+    let registers = |warp: &Warp| (0..REGISTERS).map(|number| warp.register(Register(number))).collect();
+    Outcome {
+        registers: block.warps.iter().map(registers).collect(),
+        predicates: block.warps.iter().map(|warp| warp.predicates[..7].to_vec()).collect(),
+        memory: space.bytes(MEMORY.start, MEMORY.end - MEMORY.start, Permissions::MAPPED).unwrap().to_vec(),
+        shared: block.common.shared.bytes.to_vec(),
+        fault: fault.map(|fault| (fault.kind.clone(), fault.to_string())),
+        warp_instructions: tally.executed.warp_instructions,
+        thread_instructions: tally.executed.thread_instructions,
+    }
+}
+
+/// The outcome on which every way of executing agrees.
+#[track_caller]
+fn run_code(code: &[u64], threads: u32, prepare: &dyn Fn(&mut Warp)) -> Outcome {
+    let ways = Simd::available().flat_map(|simd| [(simd, false), (simd, true)]);
+    let mut outcomes =
+        ways.map(|(simd, stepwise)| ((simd, stepwise), run_once(code, threads, prepare, simd, stepwise)));
+    let (_, first) = outcomes.next().unwrap();
+    for (way, other) in outcomes {
+        // A store that faults may have been performed in part.
+        let agree = if first.fault.is_some() { other.fault == first.fault } else { other == first };
+        assert!(agree, "{way:?} differs on {:?}", crate::gpu::kepler::isa::decode(code[1]).map(|it| it.to_string()));
+    }
+    first
+}
+
+/// Runs `threads` threads. The function gives each of `inputs` from the number of the thread.
+#[track_caller]
+fn run(source: &str, threads: u32, inputs: &[&dyn Fn(u32) -> u32]) -> Outcome {
+    run_code(&assemble(source), threads, &|warp| {
+        for (register, input) in (FIRST_INPUT..).zip(inputs) {
+            (0..WARP_SIZE).for_each(|lane| {
+                warp.set_register(Register(register), lane, input((warp.index * WARP_SIZE + lane) as u32));
+            });
+        }
+    })
+}
+
+/// Code, the values of R4 and up in every lane, and those that R0 and up must get.
+type Case = (&'static str, &'static [u32], &'static [u32]);
+
+#[track_caller]
+fn check(cases: &[Case]) {
+    let mut wrong = String::new();
+    for &(source, inputs, wanted) in cases {
+        let outcome = run_code(&assemble(source), 32, &|warp| {
+            for (register, &input) in (FIRST_INPUT..).zip(inputs) {
+                (0..WARP_SIZE).for_each(|lane| warp.set_register(Register(register), lane, input));
+            }
+        });
+        let got = &outcome.registers[0][..wanted.len()];
+        if outcome.fault.is_some() || got.iter().zip(wanted).any(|(row, &value)| *row != Row::splat(value)) {
+            let got: Vec<_> = got.iter().map(|row| row[0]).collect();
+            wrong += &format!("{source} on {inputs:x?} gives {got:x?}, not {wanted:x?} {:?}\n", outcome.fault);
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
+/// The row whose lane `n` holds `value(n)`.
+fn lanes(value: impl Fn(u32) -> u32) -> Row {
+    Row::from_fn(|lane| value(lane as u32))
+}

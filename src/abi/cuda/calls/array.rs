@@ -9,7 +9,8 @@ use crate::abi::cuda::protocol::{self, ArrayShape, ChannelKind};
 use crate::gpu::kepler::texture::{self, Format, Image, SURFACE_ALIGNMENT};
 
 pub const LAYERED: u32 = 1;
-pub const SURFACE: u32 = 2;
+/// Every array here can be a surface, with this flag or without.
+const SURFACE: u32 = 2;
 const CUBEMAP: u32 = 4;
 const GATHER: u32 = 8;
 const CUBE_FACES: u64 = 6;

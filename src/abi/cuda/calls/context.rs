@@ -304,6 +304,7 @@ pub fn set_limit(session: &mut Session, limit: Limit, value: u64) -> Result<()> 
         }
         // Only a hint, and Kepler's L2 always fetches sectors.
         Limit::L2FetchGranularity => require(value <= 128)?,
+        Limit::PersistingL2 => return Err(Error::UnsupportedLimit),
     }
     Ok(())
 }
@@ -317,6 +318,7 @@ pub fn limit(session: &mut Session, limit: Limit, value: Out<u64>) -> Result<()>
         Limit::SyncDepth => context.limits.sync_depth.into(),
         Limit::PendingLaunchCount => context.limits.pending_launches.into(),
         Limit::L2FetchGranularity => 32,
+        Limit::PersistingL2 => return Err(Error::UnsupportedLimit),
     };
     value.set(session, current)
 }

@@ -159,7 +159,8 @@ fn resolve_end(
     if unit == Unit::Run {
         require(extent.height == 1 && extent.depth == 1 && wrap.is_none_or(|(before, row_bytes)| before < row_bytes))?;
     } else {
-        let bad_pitch = session.api.error(Error::InvalidPitchValue, Error::InvalidValue);
+        let bad_pitch =
+            if extent.height > 1 && !session.api.is_driver { Error::InvalidPitchValue } else { Error::InvalidValue };
         bad_pitch.unless(!is_pointer || (extent.width..=device::MAX_PITCH).contains(&frame.pitch))?;
         require(frame.x.saturating_add(extent.width) <= frame.row_bytes)?;
         let has_slices = !is_pointer || extent.depth > 1 || place.z > 0;

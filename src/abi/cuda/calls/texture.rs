@@ -142,8 +142,7 @@ fn create_texture(session: &mut Session, binding: &Binding) -> Result<u64> {
 /// The array that a surface reads and writes.
 pub fn surface_image(session: &Session, resource: &Resource) -> Result<Image> {
     require(resource.kind == ResourceType::Array)?;
-    let array = array::plain(session, resource.address)?;
-    require(array.shape.flags & array::SURFACE != 0).map(|()| array.image)
+    array::plain(session, resource.address).map(|array| array.image)
 }
 
 /// A surface object is the address of its descriptor, which the kernel's own code reads.

@@ -120,9 +120,9 @@ choices! {
     /// One of the guest's standard streams.
     OutputFile else InvalidValue { Standard = 1, Errors = 2 }
     /// `cudaLimit`.
-    Limit else UnsupportedLimit {
+    Limit else InvalidValue {
         StackSize = 0, PrintfFifoSize = 1, MallocHeapSize = 2, SyncDepth = 3, PendingLaunchCount = 4,
-        L2FetchGranularity = 5,
+        L2FetchGranularity = 5, PersistingL2 = 6,
     }
     /// `cudaFuncCache`.
     CacheConfig else InvalidValue { None = 0, Shared = 1, L1 = 2, Equal = 3 }

@@ -1,0 +1,63 @@
+//! Programs that were not built by `m2s-rs cc`: Multi2Sim's, and those that use a shared library.
+
+use std::path::PathBuf;
+
+use crate::support::{build, build_with, repo, run};
+
+fn cubin(width: &str) -> PathBuf {
+    if width == "-m32" {
+        build("examples/vector_add.cu", &["-cubin", width])
+    } else {
+        repo("examples/vector_add.cubin")
+    }
+}
+
+fn speaks_version_2(width: &str) {
+    let program = build_with("gcc", "tests/cuda/version2.c", &["-O1", "-static", width]);
+    for door in ["ioctl", "system call"] {
+        let finished = run(&["--log", "cuda"], &program, &[cubin(width).to_str().unwrap(), door]).success();
+        assert_eq!(finished.stdout, "version 2.0: 2 4 6, failures 0\nunknown code -1, bad pointer -1\n");
+        finished
+            .stderr_has("unknown code 4000")
+            .stderr_has("cannot write address 0x10")
+            .stderr_has("MemWrite(device=0x");
+    }
+}
+
+#[test]
+fn multi2sims_protocol_works_through_both_doors() {
+    speaks_version_2("-m64");
+}
+
+#[test]
+#[ignore = "needs nvcc and multilib; run scripts/test"]
+fn multi2sims_protocol_works_in_an_i386_program() {
+    speaks_version_2("-m32");
+}
+
+#[test]
+#[ignore = "needs nvcc and multilib; run scripts/test"]
+fn libm2s_cuda_has_the_layouts_and_errors_of_cuda_6_5() {
+    let program = build_with("gcc", "tests/cuda/cuda_6_5.c", &["-O1", "-m32", "-no-pie"]);
+    assert_eq!(
+        run(&[], program, &[cubin("-m32").to_str().unwrap()]).success().stdout,
+        "Tesla K20c 3.5, 13 SMX, L2 1310720, unified 0, binary 35, untouched 77 77\n\
+         2 4, not ready 34, 11 invalid argument, no configuration 1\n"
+    );
+}
+
+#[test]
+fn the_runtime_and_the_driver_are_shared_libraries_with_one_state() {
+    let text = r#"#include <dlfcn.h>
+        #include <stdio.h>
+        #define CALL(library, name, ...) ((int (*)())dlsym(dlopen(library, RTLD_NOW), name))(__VA_ARGS__)
+        int main(void) {
+          void *device;
+          int value = 0, error = CALL("libcudart.so.11.0", "cudaMalloc", &device, 4ul);
+          error |= CALL("libcuda.so.1", "cuMemsetD32", device, 42, 1ul);
+          error |= CALL("libcudart.so.11.0", "cudaMemcpy", &value, device, 4ul, 4);
+          printf("%d %d\n", error, value);
+        }"#;
+    let program = build_with("gcc", crate::support::source("shared.c", text), &[]);
+    assert_eq!(run(&[], program, &[]).success().stdout, "0 42\n");
+}

@@ -58,7 +58,7 @@ fn guest_lib_is_the_same_with_nvidias_headers_and_defines_all_that_they_declare(
         for definition in ["-DPLAIN", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-D__CUDA_API_VERSION_INTERNAL"] {
             let text = preprocessed(&nvidias(), header, &[definition]);
             let called = text.split('(').filter_map(|before| before.rsplit([' ', '*', '\n']).next());
-            declared.extend(called.filter(|name| name.starts_with("cu")).map(str::to_owned));
+            declared.extend(called.filter(|name| name.starts_with("cu") && !name.ends_with(')')).map(str::to_owned));
         }
     }
     assert!(declared.len() > 850, "only {} functions were found", declared.len());

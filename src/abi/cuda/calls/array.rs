@@ -1,11 +1,13 @@
 //! Arrays, plain and mipmapped. Their texels lie row after row on the card, with padded rows.
 
 use super::context::{self, Context};
-use super::device::{MAX_SPECIAL_TEXTURE_SIDE, MAX_TEXTURE_3D_SIDE, MAX_TEXTURE_LAYERS, MAX_TEXTURE_SIDE};
 use super::prelude::*;
 use super::{allocation, capture};
 use crate::abi::cuda::memory::Kind;
 use crate::abi::cuda::protocol::{self, ArrayShape, ChannelKind};
+use crate::gpu::kepler::capability::{
+    MAX_SPECIAL_TEXTURE_SIDE, MAX_TEXTURE_3D_SIDE, MAX_TEXTURE_LAYERS, MAX_TEXTURE_SIDE,
+};
 use crate::gpu::kepler::texture::{self, Format, Image, SURFACE_ALIGNMENT};
 
 pub const LAYERED: u32 = 1;

@@ -50,6 +50,8 @@ pub struct Primary {
     handle: Handle<Context>,
     flags: u32,
     retains: u32,
+    /// Whether the runtime API has retained it. It lets go only at a reset.
+    held_by_runtime: bool,
 }
 
 pub fn initialise(session: &mut Session) -> Result<()> {
@@ -85,6 +87,8 @@ pub fn prepare(session: &mut Session, needs: Needs) -> Result<()> {
         }
         _ => bind_primary(session),
     };
+    session.process.primary.held_by_runtime |=
+        !session.api.is_driver && session.current == session.process.primary.handle;
     session.context().sticky_error.map_or(Ok(()), |error| {
         // A failed assertion's message is still to be printed.
         session.returns.flushes = true;
@@ -130,9 +134,7 @@ pub fn retain_primary(session: &mut Session, device: i32, context: Out<Handle<Co
 pub fn release_primary(session: &mut Session, device: i32) -> Result<()> {
     device::check(device)?;
     let retains = session.process.primary.retains.checked_sub(1).ok_or(Error::DeviceUninitialized)?;
-    // The runtime holds the context too, once it has loaded something into it.
-    let primary = session.process.contexts.get(session.process.primary.handle);
-    if retains == 0 && primary.is_ok_and(|context| context.binaries.is_empty()) {
+    if retains == 0 && !session.process.primary.held_by_runtime {
         tear_down(session, session.process.primary.handle)?;
     }
     session.process.primary.retains = retains;
@@ -142,7 +144,8 @@ pub fn release_primary(session: &mut Session, device: i32) -> Result<()> {
 pub fn reset_primary(session: &mut Session, device: i32) -> Result<()> {
     device::check(device)?;
     tear_down(session, session.process.primary.handle)?;
-    session.process.primary.flags = 0;
+    let primary = &mut session.process.primary;
+    (primary.flags, primary.held_by_runtime) = (0, false);
     Ok(())
 }
 

@@ -3,10 +3,11 @@
 use super::prelude::*;
 use super::stream::{self, Stream};
 use super::task::Task;
-use super::{array, device, registry};
+use super::{array, registry};
 use crate::abi::cuda::memory::Kind;
 use crate::abi::cuda::protocol::{self, Direction, Fill, Place, PlaceKind, Unit};
 use crate::abi::cuda::transfer::{End, Extent, Residence, Source, Transfer};
+use crate::gpu::kepler::capability::MAX_PITCH;
 
 /// The driver takes a copy of pageable memory up to this size, and returns at once.
 const STAGING_BYTES: u64 = 64 << 10;
@@ -161,7 +162,7 @@ fn resolve_end(
     } else {
         let bad_pitch =
             if extent.height > 1 && !session.api.is_driver { Error::InvalidPitchValue } else { Error::InvalidValue };
-        bad_pitch.unless(!is_pointer || (extent.width..=device::MAX_PITCH).contains(&frame.pitch))?;
+        bad_pitch.unless(!is_pointer || (extent.width..=MAX_PITCH).contains(&frame.pitch))?;
         require(frame.x.saturating_add(extent.width) <= frame.row_bytes)?;
         let has_slices = !is_pointer || extent.depth > 1 || place.z > 0;
         require(!has_slices || place.y.saturating_add(extent.height) <= frame.rows)?;

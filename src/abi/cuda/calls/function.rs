@@ -3,10 +3,10 @@
 use super::launch::Staged;
 use super::module::{self, Module};
 use super::prelude::*;
-use super::{device, registry};
+use super::registry;
 use crate::abi::cuda::protocol::{BankConfig, CacheConfig, FunctionId, FunctionInfo, FunctionSetting, SymbolKind};
+use crate::gpu::kepler::capability;
 use crate::gpu::kepler::cubin::VariableKind;
-use crate::gpu::kepler::timing::occupancy::{BlockNeeds, Occupancy};
 use crate::gpu::{BankWidth, CachePreference, Kernel};
 
 pub struct Function {
@@ -63,31 +63,14 @@ pub fn preferences(session: &Session, function: Handle<Function>) -> (CachePrefe
 /// The most dynamic shared memory that a launch may ask for.
 pub fn shared_room(session: &Session, function: Handle<Function>) -> u32 {
     let function = &session.process.functions[function];
-    let room = device::max_shared_bytes(&session.shared.config).saturating_sub(function.kernel.shared_bytes());
+    let room = capability::max_shared_bytes(&session.shared.config).saturating_sub(function.kernel.shared_bytes());
     function.max_dynamic_shared.unwrap_or(room)
 }
 
-/// How many blocks of a kernel fit on an SMX.
-pub fn blocks_per_smx(session: &Session, function: Handle<Function>, threads: u32, dynamic_shared: u64) -> u32 {
-    let kernel = &session.process.functions[function].kernel;
-    let shared_bytes = kernel.shared_bytes().saturating_add(dynamic_shared.try_into().unwrap_or(u32::MAX));
-    let needs = BlockNeeds {
-        threads,
-        registers: kernel.registers(),
-        shared_bytes,
-        preference: preferences(session, function).0,
-    };
-    if threads > max_threads(kernel) { 0 } else { Occupancy::new(&session.shared.config, needs).blocks() }
-}
-
-/// The largest block that has enough registers. They go to warps in units of 256, and to blocks for four warps at a time.
-pub fn threads_with_registers(kernel: &Kernel) -> u32 {
-    let per_warp = kernel.registers().clamp(1, 1 << 16).next_multiple_of(8) * 32;
-    (device::MAX_BLOCK_REGISTERS / per_warp / 4 * 4 * 32).min(device::MAX_BLOCK_THREADS)
-}
-
-fn max_threads(kernel: &Kernel) -> u32 {
-    threads_with_registers(kernel).min(kernel.info().max_threads.unwrap_or(u32::MAX))
+fn blocks_per_smx(session: &Session, function: Handle<Function>, threads: u32, dynamic_shared: u64) -> u32 {
+    let (kernel, (preference, _)) = (&session.process.functions[function].kernel, preferences(session, function));
+    let bytes = dynamic_shared.try_into().unwrap_or(u32::MAX);
+    capability::blocks_per_smx(&session.shared.config, kernel, threads, bytes, preference)
 }
 
 pub fn describe(session: &mut Session, function: FunctionId, info: Out<FunctionInfo>) -> Result<()> {
@@ -98,7 +81,7 @@ pub fn describe(session: &mut Session, function: FunctionId, info: Out<FunctionI
     let described = FunctionInfo {
         function: Address(handle.word()),
         module: Address(module.word()),
-        max_threads: max_threads(kernel) as i32,
+        max_threads: capability::max_threads(kernel) as i32,
         shared_bytes: kernel.shared_bytes() as i32,
         constant_bytes: constants.fold(0, |sum: u64, variable| sum.saturating_add(variable.bytes)) as i32,
         local_bytes: kernel.info().local_bytes as i32,
@@ -116,7 +99,8 @@ pub fn set(session: &mut Session, function: FunctionId, setting: FunctionSetting
     let function = &mut session.process.functions[handle];
     match setting {
         FunctionSetting::MaxDynamicShared => {
-            let room = device::max_shared_bytes(&session.shared.config).saturating_sub(function.kernel.shared_bytes());
+            let room =
+                capability::max_shared_bytes(&session.shared.config).saturating_sub(function.kernel.shared_bytes());
             let bytes = u32::try_from(value).ok().filter(|&bytes| bytes <= room);
             function.max_dynamic_shared = Some(bytes.ok_or(Error::InvalidValue)?);
         }

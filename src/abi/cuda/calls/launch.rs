@@ -7,9 +7,10 @@ use super::function::{self, Function};
 use super::prelude::*;
 use super::stream::{self, Stream};
 use super::task::{self, Task};
-use super::{allocation, device, module, reference};
+use super::{allocation, module, reference};
 use crate::abi::cuda::memory::{self, Kind};
 use crate::abi::cuda::protocol::{FunctionId, KernelCall, Shape};
+use crate::gpu::kepler::capability::{self, Objection};
 use crate::gpu::{Dim3, Kernel, Launch};
 use crate::mem::Permissions;
 
@@ -56,48 +57,21 @@ pub fn function_of(session: &mut Session, call: &KernelCall) -> Result<Handle<Fu
     }
 }
 
-/// Why the GPU cannot run a launch, if it cannot.
-fn objection(session: &Session, function: Handle<Function>, call: &KernelCall) -> Option<(Error, String)> {
-    let kernel = &session.process.functions[function].kernel;
-    let (grid, block) = (Dim3::from(call.grid), Dim3::from(call.block));
-    let fits = |size: Dim3, most: [u32; 3]| {
-        <[u32; 3]>::from(size).iter().zip(most).all(|(side, most)| (1..=most).contains(side))
-    };
-    let bad_shape = session.api.error(Error::InvalidConfiguration, Error::InvalidValue);
-    let (threads, room) = (block.volume(), function::shared_room(session, function));
-    let (bound, with_registers) =
-        (kernel.info().max_threads.unwrap_or(u32::MAX), function::threads_with_registers(kernel));
-    Some(if !fits(grid, device::MAX_GRID) {
-        (bad_shape, format!("its grid {grid} must lie between (1, 1, 1) and {}", Dim3::from(device::MAX_GRID)))
-    } else if !fits(block, device::MAX_BLOCK) || threads > device::MAX_BLOCK_THREADS.into() {
-        let (most, sides) = (device::MAX_BLOCK_THREADS, Dim3::from(device::MAX_BLOCK));
-        (bad_shape, format!("its block {block} must have 1 to {most} threads and fit in {sides}"))
-    } else if threads > bound.into() {
-        (Error::InvalidValue, format!("its block of {threads} threads is over its launch bound of {bound}"))
-    } else if let Some(required) = kernel.info().required_block.map(Dim3::from).filter(|&required| required != block) {
-        (Error::InvalidValue, format!("its block must be {required}"))
-    } else if call.shared_bytes > room.into()
-        || kernel.shared_bytes() > device::max_shared_bytes(&session.shared.config)
-    {
-        (
-            Error::InvalidValue,
-            format!("it asks for {} bytes of dynamic shared memory and may have {room}", call.shared_bytes),
-        )
-    } else if function::blocks_per_smx(session, function, threads as u32, call.shared_bytes) == 0 {
-        let registers = kernel.registers();
-        (
-            Error::LaunchOutOfResources,
-            format!("at {registers} registers each, a block may have {with_registers} threads, not {threads}"),
-        )
-    } else {
-        return None;
-    })
-}
-
 fn check(session: &mut Session, function: Handle<Function>, call: &KernelCall) -> Result<()> {
-    let Some((error, why)) = objection(session, function, call) else { return Ok(()) };
-    let name = session.process.functions[function].kernel.name().to_string();
-    Err(session.complain(error, format!("the launch of {name} was refused: {why}")))
+    let (kernel, bytes) = (&session.process.functions[function].kernel, call.shared_bytes);
+    let room = function::shared_room(session, function);
+    let objection =
+        match capability::check_launch(&session.shared.config, kernel, call.grid.into(), call.block.into(), bytes) {
+            Ok(()) if bytes <= room.into() => return Ok(()),
+            Ok(()) => Objection::Shared { bytes, room },
+            Err(objection) => objection,
+        };
+    let error = match objection {
+        Objection::Grid(_) | Objection::Block(_) => session.api.error(Error::InvalidConfiguration, Error::InvalidValue),
+        Objection::Bound { .. } | Objection::RequiredBlock(_) | Objection::Shared { .. } => Error::InvalidValue,
+        Objection::Registers { .. } => Error::LaunchOutOfResources,
+    };
+    Err(session.complain(error, format!("the launch of {} was refused: {objection}", kernel.name())))
 }
 
 /// The parameter block, from a pointer to each argument.

@@ -101,7 +101,7 @@ fn best_entry(bytes: &[u8]) -> std::result::Result<(EntryKind, Vec<u8>), CubinEr
 fn compile(session: &mut Session, ptx: &[u8]) -> Result<Vec<u8>> {
     let ptx = ptx.split(|&byte| byte == 0).next().unwrap_or_default();
     match ptx_target(&String::from_utf8_lossy(ptx)) {
-        None => Err(refuse(session, CubinError::Unsupported("an image that is no cubin, fat binary or PTX".into()))),
+        None => Err(session.complain(Error::InvalidKernelImage, "an image is no cubin, fat binary or PTX".into())),
         Some(sm) if sm > NEWEST_PTX_TARGET => Err(refuse(session, CubinError::WrongArchitecture(sm))),
         Some(_) => (session.shared.compiler.compile(ptx, session.width()))
             .map_err(|complaint| session.complain(Error::InvalidPtx, format!("cannot compile PTX: {complaint}"))),

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::device::MAX_LINEAR_TEXELS;
 use super::module::{self, Module};
 use super::prelude::*;
 use super::{registry, texture};
-use crate::abi::cuda::memory::ALIGNMENT;
 use crate::abi::cuda::protocol::{self, Binding, Colour, Field, Resource, ResourceType, Sampling, SymbolKind};
+use crate::gpu::kepler::capability::{MAX_LINEAR_TEXELS, TEXTURE_ALIGNMENT};
 use crate::gpu::kepler::cubin::{self, ReferenceKind};
 use crate::gpu::kepler::texture::{Bindings, Format, Texture};
 
@@ -102,7 +101,7 @@ pub fn snapshot(session: &mut Session, module: Handle<Module>) -> Arc<Bindings> 
 
 /// Moves the start of linear or pitched memory down to where a texture can begin, and returns by how much.
 fn align(session: &Session, resource: &mut Resource) -> Result<u64> {
-    let offset = resource.address.0 % ALIGNMENT;
+    let offset = resource.address.0 % TEXTURE_ALIGNMENT;
     let (start, allocation) = session.process.memory.find(resource.address.0).ok_or(Error::InvalidValue)?;
     let texel = u64::from(Format::try_from(resource.format)?.texel_bytes());
     if resource.kind == ResourceType::Linear {

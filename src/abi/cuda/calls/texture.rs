@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::array::{self, Array};
-use super::device::{MAX_LINEAR_TEXELS, MAX_PITCHED_TEXTURE_SIDE, MAX_TEXTURE_PITCH, TEXTURE_PITCH_ALIGNMENT};
 use super::prelude::*;
 use super::{allocation, context};
-use crate::abi::cuda::memory::{ALIGNMENT, Kind};
+use crate::abi::cuda::memory::Kind;
 use crate::abi::cuda::protocol::{
     self, Binding, Colour, FilterMode, Resource, ResourceType, Sampling, SymbolKind, View, Wide,
+};
+use crate::gpu::kepler::capability::{
+    MAX_LINEAR_TEXELS, MAX_PITCHED_TEXTURE_SIDE, MAX_TEXTURE_PITCH, TEXTURE_ALIGNMENT, TEXTURE_PITCH_ALIGNMENT,
 };
 use crate::gpu::kepler::texture::{
     AddressMode, Bindings, ChannelKind, Filter, Format, Image, MAX_HANDLE, SURFACE_DESCRIPTOR_BYTES, Sampler, Texture,
@@ -130,7 +132,7 @@ fn create_texture(session: &mut Session, binding: &Binding) -> Result<u64> {
         levels = through_view(session, &binding.resource, &levels, &binding.view)?;
     }
     if matches!(binding.resource.kind, ResourceType::Linear | ResourceType::Pitch2D) {
-        require(levels[0].address % ALIGNMENT == 0)?;
+        require(levels[0].address % TEXTURE_ALIGNMENT == 0)?;
     }
     let sampler = sampler(&binding.sampling, levels[0].format, !session.api.is_driver)?;
     let textures = &mut session.context().textures;

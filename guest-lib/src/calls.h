@@ -15,8 +15,7 @@ enum { M2S_SymbolKind_Function = 0, M2S_SymbolKind_Variable = 1, M2S_SymbolKind_
 enum { M2S_OutputFile_Standard = 1, M2S_OutputFile_Errors = 2, };
 // `cudaLimit`.
 enum { M2S_Limit_StackSize = 0, M2S_Limit_PrintfFifoSize = 1, M2S_Limit_MallocHeapSize = 2, M2S_Limit_SyncDepth = 3,
-  M2S_Limit_PendingLaunchCount = 4, M2S_Limit_L2FetchGranularity = 5,
-  M2S_Limit_PersistingL2 = 6, };
+  M2S_Limit_PendingLaunchCount = 4, M2S_Limit_L2FetchGranularity = 5, M2S_Limit_PersistingL2 = 6, };
 // `cudaFuncCache`.
 enum { M2S_CacheConfig_None = 0, M2S_CacheConfig_Shared = 1, M2S_CacheConfig_L1 = 2, M2S_CacheConfig_Equal = 3, };
 // `cudaSharedMemConfig`.

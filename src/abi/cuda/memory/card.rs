@@ -18,6 +18,8 @@ const MAX_BYTES_32: u64 = 2 << 30;
 pub enum Pool {
     Plain,
     Managed,
+    /// Modules and the like, which a program's overrun should not reach.
+    Driver,
 }
 
 impl Pool {
@@ -35,7 +37,7 @@ pub struct Card {
     pub held: u64,
     chunks: FreeList,
     /// What is free inside the shared chunks of each pool.
-    pieces: [FreeList; 2],
+    pieces: [FreeList; 3],
 }
 
 impl Card {

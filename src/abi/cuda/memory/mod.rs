@@ -74,7 +74,11 @@ impl Allocation {
     }
 
     fn pool(&self) -> Pool {
-        if self.kind == Kind::Managed { Pool::Managed } else { Pool::Plain }
+        match self.kind {
+            Kind::Managed => Pool::Managed,
+            Kind::Module | Kind::Heap => Pool::Driver,
+            _ => Pool::Plain,
+        }
     }
 }
 
@@ -225,7 +229,7 @@ impl Memory {
     /// A sentence on where a faulting address lies, if it is on the card.
     pub fn locate(&self, address: u64) -> Option<String> {
         self.card.range.contains(&address).then_some(())?;
-        let below = self.allocations.range(self.card.range.start..=address).next_back();
+        let below = self.allocations.range(self.card.range.start..=address).rfind(|(_, it)| it.kind != Kind::Module);
         let Some((start, Allocation { bytes, .. })) = below else {
             return Some("the address is on the card, below every live allocation".into());
         };

@@ -107,7 +107,10 @@ impl Machine {
         self.x86_instructions += step.instructions;
         self.computing = step.instructions == budget;
         self.now += self.cpu_rate.time_of(step.instructions) + step.system_time;
-        while !self.cuda.is_idle() && self.run_devices(self.now, monitor)?.reached < self.now {}
+        // Catching up could wake a thread and so make `Idle` untrue, or do work for a process that is gone.
+        if !matches!(step.outcome, Outcome::Idle(_) | Outcome::Released { .. } | Outcome::Finished(_)) {
+            while !self.cuda.is_idle() && self.run_devices(self.now, monitor)?.reached < self.now {}
+        }
         self.check(monitor)?;
 
         match step.outcome {

@@ -27,8 +27,12 @@ pub fn prepare(program: &Program, store: &Path, version: &str) -> Result<Executa
         parts.push(format!("{:?} {:?}", compiler.map(|compiler| compiler.frontend()), program.build).into());
         parts.extend(local_includes(source).iter().filter_map(|header| fs::read(header).ok()));
     }
-    let name = digest(parts.iter().map(Vec::as_slice));
-    let path = store.join(&name);
+    // An input may be a header, so it counts for the build too.
+    for input in program.inputs.iter().chain(&program.stdin) {
+        parts.push(read(Path::new(input))?);
+    }
+    let identity = digest(parts.iter().map(Vec::as_slice));
+    let path = store.join(&identity);
     if !path.exists() {
         let draft = path.with_extension("draft");
         match &toolchain {
@@ -39,12 +43,7 @@ pub fn prepare(program: &Program, store: &Path, version: &str) -> Result<Executa
         }
         fs::rename(&draft, &path).map_err(|error| format!("{}: {error}", path.display()))?;
     }
-
-    let mut parts = vec![name.into_bytes()];
-    for input in program.inputs.iter().chain(&program.stdin) {
-        parts.push(read(Path::new(input))?);
-    }
-    Ok(Executable { path, identity: digest(parts.iter().map(Vec::as_slice)) })
+    Ok(Executable { path, identity })
 }
 
 /// The files that `source` includes with quotation marks and that lie where it says, directly or through each other.

@@ -16,13 +16,25 @@ pub struct Crossbar {
 /// One SMX's connection. Its queues are bounded by the SMX's credits, `lsu.max_requests`.
 #[derive(Default)]
 pub struct Link {
-    /// Requests that are sent but not yet simulated, by cycle.
+    /// Requests that have not crossed yet. They cross in order, so the agenda need only name their SMX.
     pub requests: VecDeque<Request>,
+    /// How many of the oldest of them the agenda knows, and how many of those have booked the port.
+    pub planned: usize,
+    pub entered: usize,
     /// Replies that the SMX has yet to collect, by cycle.
     pub replies: VecDeque<Reply>,
     outward: Port,
     inward: Port,
     last_reply: u64,
+}
+
+impl Link {
+    /// The request that has now crossed.
+    #[inline]
+    pub fn take_oldest(&mut self) -> Request {
+        (self.planned, self.entered) = (self.planned - 1, self.entered - 1);
+        self.requests.pop_front().expect("a request is sent before it arrives")
+    }
 }
 
 impl Crossbar {
@@ -40,7 +52,9 @@ impl Crossbar {
     #[inline]
     pub fn carry_request(&mut self, packet: &Packet, cycle: u64) -> u64 {
         let span = self.request_sector.times(packet.request.sectors_out().max(1));
-        self.links[usize::from(packet.smx)].outward.book(cycle, span)
+        let link = &mut self.links[usize::from(packet.smx)];
+        link.entered += 1;
+        link.outward.book(cycle, span)
     }
 
     /// Delivers a reply that would arrive at `cycle` if it were one sector on an idle port.

@@ -6,6 +6,7 @@
 //! after the last. That is why replies are known a whole round trip ahead.
 
 mod address_map;
+mod agenda;
 mod crossbar;
 mod dram;
 mod partition;
@@ -22,16 +23,16 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use address_map::AddressMap;
+use agenda::{Agenda, Step};
 use crossbar::Crossbar;
 pub use dram::{DramQueue, QueuedRequest};
 use partition::Partition;
 use pcie::HostLink;
 pub use pcie::{CopyKind, Transfers};
-use request::{Answer, Packet};
+use request::Packet;
 pub use request::{LINE_BYTES, Reply, Request, RequestKind, SECTOR_BYTES, Source};
 pub use tags::{CacheRules, TagArray};
 use tlb::Tlbs;
-use wheel::Wheel;
 
 use crate::config::Config;
 use crate::gpu::kepler::policy::{Policies, UnknownPolicy};
@@ -51,40 +52,6 @@ pub struct MemorySystem {
     way_in: u64,
     way_out: u64,
     l2_size: u64,
-}
-
-/// Something that will happen.
-#[derive(Clone, Copy)]
-enum Step {
-    /// A request needs its translation and its SMX's port.
-    Enter(Packet),
-    /// A request that was held up by those reaches the far side of the crossbar.
-    Arrive(Packet),
-    /// A reply needs its SMX's port.
-    Reply(Answer),
-    /// A partition's DRAM channel can take its next request.
-    Channel(u16),
-}
-
-/// The steps to come. Within a cycle new requests enter last, so it does not matter when they were sent.
-struct Agenda {
-    now: u64,
-    /// Keyed by half cycles.
-    steps: Wheel<Step>,
-}
-
-impl Agenda {
-    #[inline]
-    fn plan(&mut self, cycle: u64, step: Step) {
-        self.steps.push(2 * cycle + u64::from(matches!(step, Step::Enter(_))), step);
-    }
-
-    #[inline]
-    fn next_before(&mut self, cycle: u64) -> Option<Step> {
-        let (half_cycle, step) = self.steps.pop_before(cycle.saturating_mul(2))?;
-        self.now = half_cycle / 2;
-        Some(step)
-    }
 }
 
 /// Where the components record what they do.
@@ -113,7 +80,7 @@ impl MemorySystem {
             map: AddressMap::new(config),
             partitions: partitions.collect::<Result<_, _>>()?,
             host: HostLink::new(config),
-            agenda: Agenda { now: 0, steps: Wheel::new() },
+            agenda: Agenda::new(),
             accounts: Accounts::new(),
             way_in: config.crossbar.latency.into(),
             way_out: u64::from(config.l2.latency + config.crossbar.latency),
@@ -136,18 +103,19 @@ impl MemorySystem {
     pub fn advance(&mut self, cycle: u64, events: &mut EventBuffer) {
         std::mem::swap(events, &mut self.accounts.events);
         for (smx, link) in self.crossbar.links.iter_mut().enumerate() {
-            while let Some(request) = link.requests.pop_front_if(|request| request.cycle < cycle) {
-                self.agenda.plan(request.cycle + self.way_in, Step::Enter(Packet { smx: smx as u16, request }));
+            for request in link.requests.range(link.planned..).take_while(|request| request.cycle < cycle) {
+                self.agenda.plan(request.cycle + self.way_in, Step::Enter { smx: smx as u16 });
+                link.planned += 1;
             }
         }
         let limit = cycle.saturating_add(self.way_in);
         while let Some(step) = self.agenda.next_before(limit) {
             match step {
-                Step::Enter(packet) => self.enter(&packet),
-                Step::Arrive(packet) => self.arrive(&packet),
+                Step::Enter { smx } => self.enter(smx),
+                Step::Arrive { smx } => self.arrive(smx),
                 Step::Reply(answer) => self.crossbar.carry_reply(answer, self.agenda.now + self.way_out),
-                Step::Channel(index) => {
-                    self.partitions[usize::from(index)].step_channel(&mut self.agenda, &mut self.accounts);
+                Step::Channel { partition } => {
+                    self.partitions[usize::from(partition)].step_channel(&mut self.agenda, &mut self.accounts);
                 }
             }
         }
@@ -162,8 +130,8 @@ impl MemorySystem {
 
     /// The first cycle for which `advance` has something to do, or `None` if nothing is under way.
     pub fn next_work(&self) -> Option<u64> {
-        let sent = self.crossbar.links.iter().filter_map(|link| link.requests.front().map(|request| request.cycle));
-        let planned = self.agenda.steps.next_time().map(|half_cycle| (half_cycle / 2).saturating_sub(self.way_in));
+        let sent = self.crossbar.links.iter().filter_map(|link| Some(link.requests.get(link.planned)?.cycle));
+        let planned = self.agenda.next_cycle().map(|cycle| cycle.saturating_sub(self.way_in));
         sent.chain(planned).min().map(|cycle| cycle + 1)
     }
 
@@ -190,24 +158,27 @@ impl MemorySystem {
     }
 
     #[inline]
-    fn enter(&mut self, packet: &Packet) {
+    fn enter(&mut self, smx: u16) {
         let now = self.agenda.now;
-        let translated = self.tlbs.translate(packet, now, self.accounts.of(packet.request.grid));
-        match self.crossbar.carry_request(packet, translated) {
-            arrival if arrival == now => self.arrive(packet),
-            arrival => self.agenda.plan(arrival, Step::Arrive(*packet)),
+        let link = &self.crossbar.links[usize::from(smx)];
+        let packet = Packet { smx, request: link.requests[link.entered] };
+        let translated = self.tlbs.translate(&packet, now, self.accounts.of(packet.request.grid));
+        match self.crossbar.carry_request(&packet, translated) {
+            arrival if arrival == now => self.arrive(smx),
+            arrival => self.agenda.plan(arrival, Step::Arrive { smx }),
         }
     }
 
     #[inline]
-    fn arrive(&mut self, packet: &Packet) {
+    fn arrive(&mut self, smx: u16) {
+        let packet = Packet { smx, request: self.crossbar.links[usize::from(smx)].take_oldest() };
         let request = &packet.request;
         if request.on_host {
             let done = self.host.access(request, self.agenda.now, self.accounts.of(request.grid));
             self.agenda.plan(done, Step::Reply(packet.answer()));
         } else {
             let at = self.map.locate(request.address);
-            self.partitions[at.channel].receive(packet, at, &mut self.agenda, &mut self.accounts);
+            self.partitions[at.channel].receive(&packet, at, &mut self.agenda, &mut self.accounts);
         }
     }
 }

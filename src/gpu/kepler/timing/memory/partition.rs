@@ -274,7 +274,7 @@ impl Partition {
             && let Some(cycle) = self.channel.next_step()
         {
             self.channel_is_due = true;
-            agenda.plan(cycle, Step::Channel(self.index as u16));
+            agenda.plan(cycle, Step::Channel { partition: self.index as u16 });
         }
     }
 

@@ -1,5 +1,7 @@
 //! A resource that serves one transfer at a time, at a rate that need not be a whole number of cycles.
 
+use std::hint::select_unpredictable;
+
 use super::request::SECTOR_BYTES;
 
 const FRACTION_BITS: u32 = 12;
@@ -46,7 +48,7 @@ impl Port {
     #[inline]
     pub fn book(&mut self, cycle: u64, span: Span) -> u64 {
         let start = cycle.max(self.free_cycle);
-        let busy = span.0 + if cycle > self.free_cycle { 0 } else { self.free_fraction };
+        let busy = span.0 + select_unpredictable(cycle > self.free_cycle, 0, self.free_fraction);
         self.free_cycle = start + (busy >> FRACTION_BITS);
         self.free_fraction = busy & ((1 << FRACTION_BITS) - 1);
         start

@@ -8,6 +8,8 @@ use crate::gpu::kepler::policy::{Policies, UnknownPolicy};
 /// The line number and the fingerprint of an empty way.
 const NO_LINE: u64 = u64::MAX;
 const NO_FINGERPRINT: u8 = 0;
+/// The ways whose fingerprints are compared at once.
+const GROUP: usize = size_of::<u128>();
 
 /// The policies of one kind of cache.
 #[derive(Clone, Copy, Debug)]
@@ -38,8 +40,8 @@ impl CacheRules {
 pub struct TagArray<State> {
     shape: CacheShape,
     entries: Vec<(u64, State)>,
-    /// A byte of hash for each way, in groups of eight that are compared at once. Each set starts a new group.
-    fingerprints: Vec<[u8; 8]>,
+    /// A byte of hash for each way, in groups. Each set starts a new group.
+    fingerprints: Vec<[u8; GROUP]>,
     groups_per_set: usize,
     replacement: Box<dyn Replacement>,
     indexing: Box<dyn SetIndexing>,
@@ -54,8 +56,8 @@ impl<State: Copy + Default> TagArray<State> {
         Self {
             shape: CacheShape { sets, ways },
             entries: vec![(NO_LINE, State::default()); sets * ways],
-            fingerprints: vec![[NO_FINGERPRINT; 8]; sets * ways.div_ceil(8)],
-            groups_per_set: ways.div_ceil(8),
+            fingerprints: vec![[NO_FINGERPRINT; GROUP]; sets * ways.div_ceil(GROUP)],
+            groups_per_set: ways.div_ceil(GROUP),
             replacement: (rules.replacement)(policy_shape),
             indexing: (rules.indexing)(policy_shape),
         }
@@ -107,11 +109,11 @@ impl<State: Copy + Default> TagArray<State> {
 
     /// Drops every line.
     pub fn clear(&mut self) {
-        self.fingerprints.fill([NO_FINGERPRINT; 8]);
+        self.fingerprints.fill([NO_FINGERPRINT; GROUP]);
         self.entries.iter_mut().for_each(|entry| entry.0 = NO_LINE);
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, line: u64) -> Option<CacheSlot> {
         let set = self.set_of(line);
         let entries = &self.entries[set * self.shape.ways..][..self.shape.ways];
@@ -122,14 +124,14 @@ impl<State: Copy + Default> TagArray<State> {
     /// The first way with this fingerprint that `confirm` accepts.
     #[inline]
     fn search(&self, set: usize, fingerprint: u8, confirm: impl Fn(usize) -> bool) -> Option<usize> {
-        const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+        const LOW_BITS: u128 = u128::from_ne_bytes([0x7f; GROUP]);
         let groups = &self.fingerprints[set * self.groups_per_set..][..self.groups_per_set];
         for (index, &group) in groups.iter().enumerate() {
-            let difference = u64::from_le_bytes(group) ^ u64::from_ne_bytes([fingerprint; 8]);
+            let difference = u128::from_le_bytes(group) ^ u128::from_ne_bytes([fingerprint; GROUP]);
             // The top bit of each byte that is zero in `difference`.
             let mut matches = !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS);
             while matches != 0 {
-                let way = index * 8 + matches.trailing_zeros() as usize / 8;
+                let way = index * GROUP + matches.trailing_zeros() as usize / 8;
                 if confirm(way) {
                     return Some(way);
                 }
@@ -151,7 +153,7 @@ impl<State: Copy + Default> TagArray<State> {
 
     #[inline]
     fn fingerprint_at(&mut self, slot: CacheSlot) -> &mut u8 {
-        &mut self.fingerprints[slot.set * self.groups_per_set + slot.way / 8][slot.way % 8]
+        &mut self.fingerprints[slot.set * self.groups_per_set + slot.way / GROUP][slot.way % GROUP]
     }
 }
 

@@ -1,32 +1,44 @@
 //! A timing wheel: a queue of future events that costs the same however many it holds.
 
 use std::collections::BTreeMap;
+use std::hint::select_unpredictable;
 
 const BUCKETS: usize = 2048;
 const END: u32 = u32::MAX;
 
+/// Whatever its user packs into a word.
+type Event = u64;
+
+#[derive(Clone, Copy)]
+struct Node {
+    event: Event,
+    next: u32,
+}
+
 /// Yields events by time, and those of one time in the order in which they were pushed.
-pub struct Wheel<Event> {
+pub struct Wheel {
     /// No event is earlier than this. The buckets cover the `BUCKETS` instants from here on.
     now: u64,
-    /// The first and last node of each bucket's list, valid where `occupied` has the bucket's bit.
-    buckets: Box<[(u32, u32); BUCKETS]>,
+    /// The events, in lists. Each bucket's list starts at a node of its own, which holds none.
+    nodes: Vec<Node>,
+    /// The last node of each bucket's list.
+    last: Box<[u32; BUCKETS]>,
+    /// A bit for each bucket that has events.
     occupied: [u64; BUCKETS / 64],
-    /// Each event, with the next node of its bucket or of the free list.
-    nodes: Vec<(Event, u32)>,
+    /// The first of the list of unused nodes.
     free: u32,
     /// Events beyond the buckets, by time and then by order of arrival.
     distant: BTreeMap<(u64, u64), Event>,
     distant_pushes: u64,
 }
 
-impl<Event: Copy> Wheel<Event> {
+impl Wheel {
     pub fn new() -> Self {
         Self {
             now: 0,
-            buckets: Box::new([(END, END); BUCKETS]),
+            nodes: vec![Node { event: 0, next: END }; BUCKETS],
+            last: Box::new(std::array::from_fn(|bucket| bucket as u32)),
             occupied: [0; BUCKETS / 64],
-            nodes: Vec::new(),
             free: END,
             distant: BTreeMap::new(),
             distant_pushes: 0,
@@ -34,47 +46,37 @@ impl<Event: Copy> Wheel<Event> {
     }
 
     /// Adds an event. A time in the past counts as the present.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, time: u64, event: Event) {
         let time = time.max(self.now);
         if time - self.now >= BUCKETS as u64 {
             return self.push_distant(time, event);
         }
-        let mut node = self.free;
-        if let Some(reused) = self.nodes.get_mut(node as usize) {
-            self.free = reused.1;
-            *reused = (event, END);
-        } else {
-            node = self.nodes.len() as u32;
-            self.nodes.push((event, END));
+        if self.free == END {
+            self.free = self.nodes.len() as u32;
+            self.nodes.push(Node { event: 0, next: END });
         }
-        let bucket = time as usize % BUCKETS;
-        let (first, last) = &mut self.buckets[bucket];
-        if *first == END {
-            *first = node;
-            self.occupied[bucket / 64] |= 1 << (bucket % 64);
-        } else {
-            self.nodes[*last as usize].1 = node;
-        }
-        *last = node;
+        let (node, bucket) = (self.free, time as usize % BUCKETS);
+        self.free = self.nodes[node as usize].next;
+        self.nodes[node as usize] = Node { event, next: END };
+        self.nodes[std::mem::replace(&mut self.last[bucket], node) as usize].next = node;
+        self.occupied[bucket / 64] |= 1 << (bucket % 64);
     }
 
     /// Removes the earliest event, if it is before `limit`.
-    #[inline]
+    #[inline(always)]
     pub fn pop_before(&mut self, limit: u64) -> Option<(u64, Event)> {
-        if self.buckets[self.now as usize % BUCKETS].0 == END {
-            self.now = self.next_time().filter(|&time| time < limit)?;
-            if !self.distant.is_empty() {
-                self.draw_in_distant();
-            }
-        } else if self.now >= limit {
-            return None;
+        self.now = self.next_time().filter(|&time| time < limit)?;
+        if !self.distant.is_empty() {
+            self.draw_in_distant();
         }
         let bucket = self.now as usize % BUCKETS;
-        let node = self.buckets[bucket].0;
-        let (event, next) = self.nodes[node as usize];
-        self.nodes[node as usize].1 = std::mem::replace(&mut self.free, node);
-        self.buckets[bucket].0 = next;
+        let node = self.nodes[bucket].next;
+        let Node { event, next } = self.nodes[node as usize];
+        self.nodes[node as usize].next = std::mem::replace(&mut self.free, node);
+        self.nodes[bucket].next = next;
+        // Whether the bucket is now empty is a coin toss, which a branch would often get wrong.
+        self.last[bucket] = select_unpredictable(next == END, bucket as u32, self.last[bucket]);
         self.occupied[bucket / 64] &= !(u64::from(next == END) << (bucket % 64));
         Some((self.now, event))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::super::wheel::Wheel;
 use super::*;
 
 fn cache(lines: usize, ways: usize, replacement: &str, indexing: &str) -> TagArray<()> {
@@ -59,12 +60,12 @@ fn the_address_map_is_one_to_one_and_even() {
 #[test]
 fn the_wheel_keeps_the_order_of_near_and_distant_events() {
     let mut wheel = Wheel::new();
-    for (time, name) in [(9000, 'c'), (3, 'a'), (1 << 40, 'f'), (9000, 'd'), (8000, 'b')] {
-        wheel.push(time, name);
+    for (time, rank) in [(9000, 3), (3, 1), (1 << 40, 6), (9000, 4), (8000, 2)] {
+        wheel.push(time, rank);
     }
     assert_eq!(wheel.pop_before(3), None);
-    assert_eq!([wheel.pop_before(9000), wheel.pop_before(9000)], [Some((3, 'a')), Some((8000, 'b'))]);
-    wheel.push(9000, 'e');
-    let rest: String = std::iter::from_fn(|| wheel.pop_before(u64::MAX)).map(|(_, name)| name).collect();
-    assert_eq!(rest, "cdef");
+    assert_eq!([wheel.pop_before(9000), wheel.pop_before(9000)], [Some((3, 1)), Some((8000, 2))]);
+    wheel.push(9000, 5);
+    let rest: Vec<_> = std::iter::from_fn(|| wheel.pop_before(u64::MAX)).map(|(_, rank)| rank).collect();
+    assert_eq!(rest, [3, 4, 5, 6]);
 }

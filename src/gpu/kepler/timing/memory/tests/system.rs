@@ -167,15 +167,13 @@ const HARD_SETTINGS: [&str; 10] = [
     "dram.scheduler=fcfs",
     "dram.ecc=false",
     "dram.banks=1",
-    "dram.t_refi=200",
+    "dram.t_refi=400",
     "dram.latency=3000",
     "tlb.page_size=4KiB",
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn each_request_is_answered_once_however_time_is_cut(

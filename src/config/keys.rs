@@ -67,6 +67,10 @@ declare_keys! {
         bank_conflict_3way: f64 = Real("cycles", 0.0, 64.0),
         /// What a taken branch adds to refill the warp's instruction buffer.
         branch_latency: u32 = DELAY,
+        /// The tokens of a warp's divergence stack that stay in the SMX. Deeper ones go to memory, four at a time.
+        stack_entries: u32 = Whole("tokens", 4, 1024),
+        /// What it costs to move four tokens out, or back in.
+        stack_spill_latency: u32 = DELAY,
         /// From the last warp's arrival at a barrier until the warps go on.
         barrier_latency: u32 = DELAY,
         /// A call of printf, malloc or free in a kernel.
@@ -111,12 +115,18 @@ declare_keys! {
         shared_latency: u32 = LATENCY,
         /// Shared-memory banks, each 8 bytes wide.
         shared_banks: u32 = Whole("banks", 1, 64),
-        /// How long a shared or L1 transaction holds the unit.
+        /// How long a transaction holds the unit, unless one of the next two applies.
         pass_cycles: f64 = Real("cycles", 0.01, 1000.0),
-        /// How long a transaction that goes to the L2 holds the unit.
-        global_pass_cycles: f64 = Real("cycles", 0.01, 1000.0),
+        /// The same for shared memory in words of 8 or 16 bytes.
+        wide_pass_cycles: f64 = Real("cycles", 0.01, 1000.0),
+        /// The same for a global or local load, whose line comes back through the L1's array even if it is not kept.
+        load_pass_cycles: f64 = Real("cycles", 0.01, 1000.0),
+        /// The time that it takes to find that an instruction's addresses need replays.
+        replay_delay: u32 = DELAY,
         /// The time between successive replays of one instruction.
         replay_latency: u32 = DELAY,
+        /// From a global atomic's last transaction until its warp goes on.
+        atomic_latency: u32 = DELAY,
         /// The part of a global access spent inside the SMX, both ways together.
         latency: u32 = LATENCY,
         /// The miss queue: requests that one SMX may have in flight. These are the crossbar's credits.

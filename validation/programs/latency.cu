@@ -17,7 +17,8 @@ OPERATION(Fma32, float, "f", "fma.rn.f32 %0, %0, %1, %1;");
 OPERATION(Fma64, double, "d", "fma.rn.f64 %0, %0, %1, %1;");
 OPERATION(Sine, float, "f", "sin.approx.f32 %0, %0;");
 OPERATION(Rsqrt, float, "f", "rsqrt.approx.f32 %0, %0;");
-OPERATION(Exp2, float, "f", "ex2.approx.f32 %0, %0;");
+// The negation is free, and keeps the compiler from proving that the range check is idle.
+OPERATION(Exp2, float, "f", "neg.f32 %0, %0; ex2.approx.f32 %0, %0;");
 
 template <class Operation, int links>
 __global__ void chain(typename Operation::Value *data, int passes, unsigned *cycles) {

@@ -25,6 +25,7 @@ template <class T, int width> double peak(const char *) {
   int blocks = 8 * smx_count();
   T *out = allocate<T>(2 * blocks * 256);
   auto time = [=](int waves) { return seconds([=] { multiply_add<T, width><<<waves * blocks, 256>>>(out, T(1)); }); };
+  time(1);
   return blocks * 256.0 * 4096 / (extrapolate(1, 1000, time) / 1000) / 1e9;
 }
 

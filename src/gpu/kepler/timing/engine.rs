@@ -1,30 +1,31 @@
-//! The timing engine: the loop over quanta, and the work between them.
+//! The timing engine: the loop over quanta.
 //!
 //! Quanta start at fixed multiples of their length. So a result depends neither on how the caller slices time nor on
 //! which idle quanta are skipped.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
 
+use super::between::Between;
 use super::chip::{Bench, Chip, Launches, Part};
 use super::crew::Crew;
-use super::dispatch::{Dispatcher, Seat};
+use super::dispatch::Dispatcher;
 use super::front_end::FrontEnd;
 use super::issue_table::IssueTable;
 use super::job::Job;
 use super::link::Link;
 use super::memory::MemorySystem;
 use super::occupancy::{BlockNeeds, Occupancy};
-use super::smx::{HORIZON, Report, Smx};
+use super::smx::{HORIZON, Smx};
 use super::tally::{Tally, unit_capacities};
 use crate::clock::SimTime;
 use crate::config::Config;
 use crate::gpu::kepler::engine::{Engine, Executed, Finished, Surroundings, Work};
+use crate::gpu::kepler::exec::Program;
 use crate::gpu::kepler::launch::LaunchId;
 use crate::gpu::kepler::policy::{Policies, UnknownPolicy};
-use crate::mem::Spaces;
-use crate::observe::Observers;
 use crate::observe::counters::Peaks;
 
 /// A call of `run` returns after so many quanta, even if few instructions issued, so that the user can stop it.
@@ -35,15 +36,8 @@ pub struct TimingEngine {
     front_end: FrontEnd,
     crew: Crew,
     /// By the program's id.
-    tables: FxHashMap<u64, Arc<IssueTable>>,
+    tables: FxHashMap<u64, (Weak<Program>, Arc<IssueTable>)>,
     between: Between,
-}
-
-/// Room for the work between quanta, which puts what the SMXs left in the order of cycle and SMX.
-#[derive(Default)]
-struct Between {
-    accesses: Vec<(u64, usize, usize)>,
-    reports: Vec<(usize, Report)>,
 }
 
 impl TimingEngine {
@@ -81,49 +75,46 @@ impl TimingEngine {
             between: Between::default(),
         })
     }
+
+    fn table_of(&mut self, program: &Arc<Program>) -> Arc<IssueTable> {
+        if let Some((_, table)) = self.tables.get(&program.id()) {
+            return Arc::clone(table);
+        }
+        self.tables.retain(|_, (program, _)| program.strong_count() > 0);
+        let table = Arc::new(IssueTable::new(program, &self.front_end.config));
+        self.tables.insert(program.id(), (Arc::downgrade(program), Arc::clone(&table)));
+        table
+    }
 }
 
 impl Engine for TimingEngine {
     fn submit(&mut self, work: Work) {
-        let (config, program) = (&self.front_end.config, work.grid.program());
-        let table = self.tables.entry(program.id()).or_insert_with(|| Arc::new(IssueTable::new(program, config)));
+        let (table, config) = (self.table_of(work.grid.program()), &self.front_end.config);
         let occupancy = Occupancy::new(config, BlockNeeds::of(&work.grid.launch));
         let start = config.core_clock().first_tick_from(work.start);
         let ready = (start + u64::from(config.dispatch.kernel_latency)).max(self.chip.quantum.end);
-        self.front_end.submit(Job::new(work, Arc::clone(table), occupancy, start, ready));
+        self.front_end.submit(Job::new(work, table, occupancy, start, ready));
     }
 
     fn run(&mut self, until: SimTime, budget: u64, surroundings: &mut Surroundings) -> (SimTime, Option<Finished>) {
         let Surroundings { spaces, observers, services, now } = surroundings;
-        let Self { chip, front_end, between, .. } = self;
+        let Self { chip, front_end, between, crew, .. } = self;
         let clock = front_end.config.core_clock();
-        let (last_cycle, last_instruction) =
-            (clock.ticks_at(until), front_end.executed.warp_instructions.saturating_add(budget));
+        let last_cycle = clock.ticks_at(until);
+        let last_instruction = front_end.executed.warp_instructions.saturating_add(budget);
         if services.has_suspended_warps() {
             front_end.resume_blocks(chip, services, clock.ticks_at(*now).max(chip.quantum.end));
         }
-        follow(chip, observers);
+        chip.event_buffers().for_each(|buffer| buffer.follow(observers));
         let (mut quanta, mut caught_up) = (0, false);
-        self.crew.run(&mut Bench { chip, spaces }, |Bench { chip, spaces }| {
-            let before = front_end.executed.warp_instructions;
-            let mut work = 0;
-            if quanta > 0 {
-                between.perform_accesses(chip, spaces);
-                merge_events(chip, observers);
-                for (smx, report) in between.sorted_reports(chip) {
-                    front_end.handle(Seat { smx, block: report.block }, report, chip, spaces, services);
-                }
-                front_end.park_blocks(chip);
-                front_end.review(chip);
-                front_end.admit(chip);
-                work = exchange(chip) + front_end.executed.warp_instructions - before;
-            }
-            quanta += 1;
-            let spent = front_end.executed.warp_instructions >= last_instruction || quanta > QUANTA_PER_RUN;
-            if !front_end.finished.is_empty() || services.needs_device() || (spent && quanta > 1) {
+        crew.run(&mut Bench { chip, spaces }, |bench| {
+            let work = if quanta == 0 { 0 } else { between.settle(bench, front_end, observers, services) };
+            let spent = quanta > 0 && front_end.executed.warp_instructions >= last_instruction;
+            if spent || quanta == QUANTA_PER_RUN || !front_end.finished.is_empty() || services.needs_device() {
                 return None;
             }
-            caught_up = !next_quantum(chip, front_end.next_work(), last_cycle);
+            quanta += 1;
+            caught_up = !next_quantum(bench.chip, front_end.next_work(), last_cycle);
             (!caught_up).then_some(work)
         });
         let finished = self.front_end.finished.pop_front();
@@ -133,6 +124,10 @@ impl Engine for TimingEngine {
 
     fn abort(&mut self, id: LaunchId) -> Option<Finished> {
         self.front_end.abort(id, None, self.chip.quantum.end, &mut self.chip)
+    }
+
+    fn copied(&mut self, offsets: Range<u64>) {
+        self.chip.link.get().memory.copied(offsets);
     }
 
     fn is_idle(&self) -> bool {
@@ -156,49 +151,4 @@ fn next_quantum(chip: &mut Chip, next_launch: u64, last_cycle: u64) -> bool {
         chip.quantum = start..start + length;
     }
     fits
-}
-
-impl Between {
-    fn perform_accesses(&mut self, chip: &mut Chip, spaces: &mut Spaces) {
-        for (number, smx) in chip.smxs.iter_mut().enumerate() {
-            self.accesses.extend(smx.get().deferred.cycles().enumerate().map(|(index, cycle)| (cycle, number, index)));
-        }
-        if !self.accesses.is_empty() {
-            self.accesses.sort_unstable();
-            self.accesses
-                .drain(..)
-                .for_each(|(_, smx, index)| chip.smxs[smx].get().perform(index, &chip.launches, spaces));
-            chip.smxs.iter_mut().for_each(|smx| smx.get().deferred.clear());
-        }
-    }
-
-    fn sorted_reports(&mut self, chip: &mut Chip) -> impl Iterator<Item = (usize, Report)> + use<'_> {
-        for (number, smx) in chip.smxs.iter_mut().enumerate() {
-            if !smx.get().reports.is_empty() {
-                self.reports.extend(smx.get().reports.drain(..).map(|report| (number, report)));
-            }
-        }
-        self.reports.sort_by_key(|(_, report)| report.cycle);
-        self.reports.drain(..)
-    }
-}
-
-/// Passes requests and replies between the SMXs and the memory system. Returns the number of requests.
-fn exchange(chip: &mut Chip) -> u64 {
-    let mut requests = 0;
-    for (number, smx) in chip.smxs.iter_mut().enumerate() {
-        requests += smx.get().mailbox.requests.len() as u64;
-        chip.link.get().exchange(number, &mut smx.get().mailbox);
-    }
-    requests
-}
-
-fn follow(chip: &mut Chip, observers: &Observers) {
-    chip.event_buffers().for_each(|buffer| buffer.follow(observers));
-}
-
-fn merge_events(chip: &mut Chip, observers: &mut Observers) {
-    if !chip.event_buffers().all(|buffer| buffer.is_empty()) {
-        observers.merge(chip.event_buffers());
-    }
 }

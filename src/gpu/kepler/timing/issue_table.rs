@@ -1,5 +1,7 @@
 //! What the schedulers need to know of each instruction, worked out once for a kernel.
 
+use std::collections::BTreeSet;
+
 use super::smx::Ticks;
 use super::units::{Class, Cost, classify};
 use crate::config::Config;
@@ -9,7 +11,7 @@ use crate::observe::counters::Mix;
 
 /// An entry of a warp's scoreboard: a register, a predicate or the condition code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot(pub u16);
+pub struct Slot(u16);
 
 impl Slot {
     /// Pads lists of slots to wait for. Nothing writes it, so it is always ready.
@@ -21,6 +23,11 @@ impl Slot {
     const FIRST_REGISTER: u16 = Self::FIRST_PREDICATE + 8;
     pub const COUNT: usize = Self::FIRST_REGISTER as usize + 256;
 
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
     fn of(resource: Resource) -> Self {
         match resource {
             Resource::Register(Register(number)) => Self(Self::FIRST_REGISTER + u16::from(number)),
@@ -30,27 +37,10 @@ impl Slot {
     }
 }
 
-/// A list of slots. The first `N` are padded, so that nearly every instruction is handled without a branch.
-#[derive(Clone, Debug)]
-pub struct Slots<const N: usize> {
-    first: [Slot; N],
-    rest: Box<[Slot]>,
-}
-
-impl<const N: usize> Slots<N> {
-    fn new(resources: impl Iterator<Item = Resource>, padding: Slot) -> Self {
-        let mut slots: Vec<_> = resources.map(Slot::of).collect();
-        slots.sort_unstable();
-        slots.dedup();
-        let mut slots = slots.into_iter().fuse();
-        Self { first: std::array::from_fn(|_| slots.next().unwrap_or(padding)), rest: slots.collect() }
-    }
-
-    #[inline(always)]
-    pub fn for_each(&self, mut visit: impl FnMut(usize)) {
-        self.first.iter().for_each(|slot| visit(slot.0.into()));
-        self.rest.iter().for_each(|slot| visit(slot.0.into()));
-    }
+/// The slots of `resources`: the first `N`, padded, and the rest.
+fn slots<const N: usize>(resources: impl Iterator<Item = Resource>, padding: Slot) -> ([Slot; N], Vec<Slot>) {
+    let mut slots = resources.map(Slot::of).collect::<BTreeSet<_>>().into_iter().fuse();
+    (std::array::from_fn(|_| slots.next().unwrap_or(padding)), slots.collect())
 }
 
 /// What an instruction waits for besides its operands.
@@ -63,24 +53,32 @@ pub enum Drain {
     Textures(u8),
 }
 
+/// What few instructions have, kept apart so that the others are handled without a loop.
+#[derive(Clone, Debug)]
+pub struct Rare {
+    /// The slots for which [`IssueInfo`] has no room.
+    pub waits_for: Vec<Slot>,
+    pub writes: Vec<Slot>,
+    pub drain: Drain,
+}
+
 /// One row of an [`IssueTable`].
 #[derive(Clone, Debug)]
+#[repr(align(64))]
 pub struct IssueInfo {
     /// What it reads, and what it writes: an earlier write must not land after its own.
-    pub waits_for: Slots<6>,
-    pub writes: Slots<2>,
-    pub class: Class,
+    pub waits_for: [Slot; 6],
+    pub writes: [Slot; 4],
+    pub rare: Option<Box<Rare>>,
     pub cost: Cost,
     pub needs_miss_queue: bool,
-    pub drain: Drain,
     /// Cycles until the warp's next instruction. With 0 the two may issue together.
     pub pause: u8,
     /// The issue time lost to reading several sources from one register bank.
     pub bank_conflict: Ticks,
-    /// Its constant operand, as `bank << 16 | offset`.
-    pub constant: Option<u32>,
-    /// Where it is in its module's code.
-    pub address: u32,
+    /// The lines of the first caches that hold it and its constant operand.
+    pub code_line: u32,
+    pub constant_line: Option<u32>,
     pub mix: Mix,
     pub is_branch: bool,
 }
@@ -96,10 +94,9 @@ impl IssueTable {
     pub fn new(program: &Program, config: &Config) -> Self {
         let row = |pc| IssueInfo::new(program.instruction(pc), program.control(pc), program.code_address(pc), config);
         let rows: Vec<_> = (0..program.len()).map(row).collect();
-        let mut slots = 0;
-        for row in &rows {
-            row.waits_for.for_each(|slot| slots = slots.max(slot + 1));
-        }
+        let in_use =
+            rows.iter().flat_map(|row| row.waits_for.iter().chain(row.rare.iter().flat_map(|rare| &rare.waits_for)));
+        let slots = in_use.max().map_or(0, |last| last.index() + 1);
         Self { rows, slots }
     }
 }
@@ -117,17 +114,22 @@ impl IssueInfo {
             2 => config.smx.bank_conflict_2way,
             _ => config.smx.bank_conflict_3way,
         };
+        let (waits_for, also_waits_for) = slots(reads().chain(writes()), Slot::READY);
+        let (writes, also_writes) = slots(writes(), Slot::UNUSED);
+        let rare =
+            Rare { waits_for: also_waits_for, writes: also_writes, drain: instruction.map_or(Drain::Nothing, drain) };
+        let is_rare = !rare.waits_for.is_empty() || !rare.writes.is_empty() || rare.drain != Drain::Nothing;
+        let constant = instruction.filter(|_| !is(&[Opcode::Ldc])).and_then(constant_operand);
         Self {
-            waits_for: Slots::new(reads().chain(writes()), Slot::READY),
-            writes: Slots::new(writes(), Slot::UNUSED),
-            class,
+            waits_for,
+            writes,
+            rare: is_rare.then(|| Box::new(rare)),
             cost: class.cost(config),
             needs_miss_queue: matches!(class, Class::OffChip | Class::Texture),
-            drain: instruction.map_or(Drain::Nothing, drain),
             pause: pause(control).max(u8::from(!config.smx.dual_issue)),
             bank_conflict: Ticks::from_cycles(conflict_cycles),
-            constant: instruction.filter(|_| !is(&[Opcode::Ldc])).and_then(constant_operand),
-            address,
+            code_line: address / config.instruction_l1.line,
+            constant_line: constant.map(|constant| constant / config.constant_l1.line),
             mix,
             is_branch: is(&[Opcode::Bra, Opcode::Brx, Opcode::Jmp, Opcode::Jmx]),
         }
@@ -153,6 +155,7 @@ fn drain(instruction: &Instruction) -> Drain {
     }
 }
 
+/// As `bank << 16 | offset`.
 fn constant_operand(instruction: &Instruction) -> Option<u32> {
     instruction.operands.iter().find_map(|operand| match operand.value {
         Value::Constant { bank, offset, .. } => Some(u32::from(bank) << 16 | offset as u32 & 0xffff),

@@ -7,7 +7,7 @@
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `engine`, `chip` | the loop over quanta, and what it drives |
+//! | `engine`, `chip`, `between` | the loop over quanta, what it drives, and the work between them |
 //! | `front_end`, `job`, `reports` | launches, from submission to end |
 //! | `dispatch`, `occupancy` | which block runs where |
 //! | `issue_table` | each instruction's unit, latency, operands and control word |
@@ -16,6 +16,7 @@
 //! | `tally` | counts by instruction, summed when a launch ends |
 //! | `crew` | host threads |
 
+mod between;
 mod chip;
 mod crew;
 mod dispatch;

@@ -5,7 +5,7 @@ use super::dispatch::Seat;
 use super::front_end::FrontEnd;
 use super::job::Job;
 use super::smx::{Report, ReportKind};
-use crate::gpu::kepler::exec::{KernelFault, WarpSet, WarpState, each_lane};
+use crate::gpu::kepler::exec::{Block, KernelFault, WarpSet, WarpState, each_lane};
 use crate::gpu::kepler::services::Services;
 use crate::mem::Spaces;
 
@@ -73,13 +73,9 @@ impl FrontEnd {
         for (seat, &slot) in &self.suspended {
             let smx = chip.smxs[seat.smx].get();
             let Some(block) = smx.arrived(seat.block) else { continue };
-            let suspended = |block: &crate::gpu::kepler::exec::Block| -> WarpSet {
-                let warps = block.warps().iter().enumerate();
-                warps.fold(0, |set, (index, warp)| set | u32::from(warp.state() == WarpState::Suspended) << index)
-            };
-            let before = suspended(block);
+            let before = suspended_warps(block);
             if before != 0 && services.resume(&chip.launches[slot].grid, block) {
-                each_lane(before & !suspended(block)).for_each(|warp| smx.resume_warp(seat.block, warp, now));
+                each_lane(before & !suspended_warps(block)).for_each(|warp| smx.resume_warp(seat.block, warp, now));
             }
         }
         let mut wakes = |job: &mut Job| {
@@ -93,4 +89,9 @@ impl FrontEnd {
         let woken: Vec<_> = self.dormant.extract_if(.., wakes).collect();
         woken.into_iter().for_each(|job| self.submit(Job { ready: now, ..job }));
     }
+}
+
+fn suspended_warps(block: &Block) -> WarpSet {
+    let warps = block.warps().iter().enumerate();
+    warps.fold(0, |set, (index, warp)| set | u32::from(warp.state() == WarpState::Suspended) << index)
 }

@@ -9,7 +9,7 @@ use super::smx::Ticks;
 use super::units::sharers;
 use crate::config::Config;
 use crate::gpu::kepler::engine::Executed;
-use crate::gpu::kepler::exec::Program;
+use crate::gpu::kepler::exec::{Pc, Program, Step};
 use crate::observe::counters::{Counters, Hits, Lookup, Route, Traffic, Unit};
 use crate::observe::{InstructionCounts, Stall};
 
@@ -59,6 +59,18 @@ impl Tally {
         }
     }
 
+    #[inline(always)]
+    pub fn count_instruction(&mut self, pc: Pc, step: &Step) {
+        let active = step.active.count_ones();
+        self.executed.warp_instructions += 1;
+        self.executed.thread_instructions += u64::from(active);
+        self.lane_histogram[active.wrapping_sub(1) as usize / 4 % 8] += 1;
+        let counts = &mut self.by_pc[pc];
+        counts.executed += 1;
+        counts.threads += u64::from(step.lanes.count_ones());
+        counts.diverged += u64::from(step.diverged);
+    }
+
     #[inline]
     pub fn count_lookup(&mut self, lookup: Lookup, hit: bool) {
         self.lookups[lookup].hits += u64::from(hit);
@@ -67,7 +79,7 @@ impl Tally {
 
     /// Counts one warp's access, by the instruction at `pc`.
     #[inline]
-    pub fn count_access(&mut self, pc: usize, route: Route, transactions: u32, requested_bytes: u32, moved_bytes: u64) {
+    pub fn count_access(&mut self, pc: Pc, route: Route, transactions: u32, requested_bytes: u32, moved_bytes: u64) {
         let traffic = &mut self.traffic[route];
         traffic.requests += 1;
         traffic.transactions += u64::from(transactions);
@@ -79,7 +91,7 @@ impl Tally {
     /// Adds the counts of `other`.
     pub fn absorb(&mut self, other: &Self) {
         self.by_pc.resize(self.by_pc.len().max(other.by_pc.len()), PcTally::default());
-        for (sum, pc) in self.by_pc.iter_mut().zip(&other.by_pc).filter(|(_, pc)| pc.executed > 0) {
+        for (sum, pc) in self.by_pc.iter_mut().zip(&other.by_pc) {
             sum.executed += pc.executed;
             sum.threads += pc.threads;
             sum.paired += pc.paired;
@@ -118,8 +130,8 @@ impl Tally {
             l1_local_bytes: self.l1_local_bytes,
             ..Counters::default()
         };
-        for (pc, info) in self.by_pc.iter().zip(&table.rows).filter(|(pc, _)| pc.executed > 0) {
-            counters.issue_cycles += pc.executed - pc.paired;
+        for (pc, info) in self.by_pc.iter().zip(&table.rows) {
+            counters.issue_cycles += pc.executed.saturating_sub(pc.paired);
             add_each(&mut counters.stalls, &pc.stalls);
             counters.mix[info.mix] += pc.executed;
             counters.thread_mix[info.mix] += pc.threads;

@@ -3,6 +3,7 @@
 //! Memory is made of rows, each with 8 bytes in every bank. In one pass a bank serves one row, to any number of
 //! lanes. The bank mode only decides which 8 bytes of a row share a bank: neighbours, or the words half a row apart.
 
+use super::load_store::Passes;
 use crate::gpu::kepler::exec::{Access, Mask, Shape, each_lane, first_lane};
 use crate::gpu::kepler::launch::BankWidth;
 
@@ -12,14 +13,6 @@ const MAX_BANKS: usize = 64;
 #[derive(Clone, Copy)]
 pub struct Banks {
     count: u32,
-}
-
-/// The cost of one access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Passes {
-    pub total: u32,
-    /// Those that better addresses would have saved.
-    pub conflicts: u32,
 }
 
 impl Banks {
@@ -37,12 +30,11 @@ impl Banks {
         let word_shift = if width == BankWidth::EightBytes { 3 } else { 2 };
         let deepest = |lanes| if lanes == 0 { 0 } else { self.deepest(access, lanes, word_shift) };
         if u32::from(access.bytes) <= BANK_BYTES {
-            let total = deepest(access.shared);
-            return Passes { total, conflicts: total - 1 };
+            return Passes::new(deepest(access.shared), 1);
         }
         // 16-byte words go half a warp at a time, because a pass cannot deliver more to the registers.
         let (low, high) = (deepest(access.shared & 0xffff), deepest(access.shared & 0xffff_0000));
-        Passes { total: low + high, conflicts: low.saturating_sub(1) + high.saturating_sub(1) }
+        Passes::new(low + high, low.min(1) + high.min(1))
     }
 
     /// The most rows that `lanes` need from any one bank.

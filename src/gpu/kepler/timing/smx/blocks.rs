@@ -98,21 +98,21 @@ impl Smx {
                 block
             }
         };
+        self.elders.iter_mut().for_each(|elders| *elders &= !arrival.warps.0);
         for ((index, state), slot) in block.warps().iter().enumerate().zip(arrival.warps.iter()) {
             if state.state() == WarpState::Exited {
                 continue;
             }
+            let start = arrival.cycle + index as u64 * u64::from(self.config.dispatch.warp_interval);
             let warp = &mut self.warps[slot];
-            warp.start(
-                arrival.cycle + index as u64 * u64::from(self.config.dispatch.warp_interval),
-                launch.table.slots,
-            );
-            (warp.pc, warp.launch, warp.block, warp.index) = (state.pc(), launch.slot, arrival.block, index as u8);
-            self.elders.iter_mut().for_each(|elders| *elders &= !(1 << slot));
+            (warp.launch, warp.block, warp.index) = (launch.slot, arrival.block, index as u8);
+            (warp.pc, warp.code_line, warp.fetches, warp.spilled) = (state.pc() as u32, u32::MAX, 0, 0);
+            (warp.since, warp.hold, self.started[slot]) = (start, Wake::at(start, Stall::InstFetch), start);
+            self.scoreboards[slot].reset(launch.table.slots);
             self.elders[slot] = self.resident;
             self.resident |= 1 << slot;
             if state.state() == WarpState::Ready {
-                self.advance_warp(slot, context);
+                self.restart(slot, arrival.cycle, launch, &mut context.tallies[launch.slot.index()]);
             }
         }
         self.blocks[usize::from(arrival.block)] = Some(ResidentBlock { block, launch: launch.grid.id, warps });
@@ -143,7 +143,7 @@ impl Smx {
 
     /// Follows up an instruction that stopped its warp, or let others through a barrier.
     pub(super) fn stop_or_release(&mut self, issue: &mut Issue, step: &Step, state: WarpState) {
-        let Issue { now, slot, launch, .. } = *issue;
+        let (now, slot, launch) = (issue.now, issue.slot(), issue.launch);
         let (block, index) = (self.warps[slot].block, usize::from(self.warps[slot].index));
         let Some(resident) = &self.blocks[usize::from(block)] else { return };
         let (slots, number, is_done) = (resident.warps, resident.block.number(), resident.block.is_done());
@@ -151,8 +151,7 @@ impl Smx {
         for released in each_lane(step.released).map(|index| usize::from(slots[index]) % MAX_WARPS) {
             self.warps[released].hold_until(release);
             if released != slot {
-                self.fetch(released, now, launch, issue.tally);
-                self.reconsider(released, launch);
+                self.restart(released, now, launch, issue.tally);
             }
         }
         let report = |kind| Report { cycle: now + 1, launch: launch.slot, block, kind };
@@ -170,14 +169,15 @@ impl Smx {
 
     fn retire_warp(&mut self, slot: usize, tally: &mut Tally) {
         let warp = &mut self.warps[slot];
-        tally.warp_cycles += warp.since - warp.started;
+        tally.warp_cycles += warp.since - self.started[slot];
         warp.generation = warp.generation.wrapping_add(1);
         self.resident &= !(1 << slot);
     }
 
     #[cold]
-    pub(super) fn report_fault(&mut self, slot: usize, cycle: u64, fault: Box<KernelFault>) {
-        let warp = &self.warps[slot];
+    pub(super) fn report_fault(&mut self, issue: &mut Issue, fault: Box<KernelFault>) {
+        let (warp, cycle) = (&mut self.warps[issue.slot()], issue.now);
+        warp.since = cycle;
         self.reports.push(Report { cycle, launch: warp.launch, block: warp.block, kind: ReportKind::Fault(fault) });
     }
 
@@ -185,7 +185,7 @@ impl Smx {
     pub fn resume_warp(&mut self, block: u8, index: usize, cycle: u64) {
         let Some(resident) = &self.blocks[usize::from(block)] else { return };
         let slot = usize::from(resident.warps[index]);
-        self.warps[slot].pc = resident.block.warps()[index].pc();
+        self.warps[slot].pc = resident.block.warps()[index].pc() as u32;
         self.warps[slot].hold_until(Wake::at(cycle, Stall::Other));
         self.resumed |= 1 << slot;
         self.next_event = 0;
@@ -202,11 +202,11 @@ impl Smx {
             self.leave(launch, cycle, tally);
         }
         warps.iter().for_each(|slot| self.retire_warp(slot, tally));
-        for set in [&mut self.ready, &mut self.waiting, &mut self.resumed] {
+        for set in [&mut self.ready, &mut self.waiting, &mut self.starving, &mut self.resumed] {
             *set &= !warps.0;
         }
         self.wheel.remove(warps.0);
-        let units = self.schedulers.iter().flat_map(|scheduler| scheduler.units);
+        let units = self.schedulers.iter().flat_map(|scheduler| scheduler.units.0);
         units.chain([self.miss_queue.port]).for_each(|port| self.ports.leave(port, warps.0));
         self.ports.open_due(0);
         self.blocks[usize::from(block)].take().map(|resident| resident.block)

@@ -19,18 +19,20 @@ impl Transaction {
     }
 }
 
-/// Appends the transactions of an access's global lanes.
+/// Appends the transactions of an access's global lanes, and returns the number of parts that they come from.
 ///
 /// The hardware first splits the warp so that each part asks for at most one line's worth: into halves for 8-byte
 /// words and quarters for 16-byte words. Lanes of different parts never share a transaction.
 #[inline(always)]
-pub fn coalesce(access: &Access, transactions: &mut Vec<Transaction>) {
+pub fn coalesce(access: &Access, transactions: &mut Vec<Transaction>) -> u32 {
+    let mut parts = 0;
     let part_lanes = LINE_BYTES as u32 >> access.bytes.max(4).ilog2();
     for first in (0..32).step_by(part_lanes as usize) {
         let lanes = access.global & (Mask::MAX >> (32 - part_lanes) << first);
         if lanes == 0 {
             continue;
         }
+        parts += 1;
         let is_gapless = lanes.leading_zeros() + lanes.count_ones() + lanes.trailing_zeros() == Mask::BITS;
         if access.shape == Shape::Uniform || (access.shape == Shape::Consecutive && is_gapless) {
             split_run(access, lanes, transactions);
@@ -38,6 +40,7 @@ pub fn coalesce(access: &Access, transactions: &mut Vec<Transaction>) {
             group_by_line(&access.addresses, lanes, transactions);
         }
     }
+    parts
 }
 
 /// The short way for lanes whose addresses cover one range, which is no longer than a line and so touches at most two.

@@ -80,7 +80,7 @@ impl Deferred {
 impl Smx {
     /// Keeps the access of `issue`, whose transactions have just been formed, for the end of the quantum.
     pub(super) fn defer(&mut self, issue: &Issue, flight: FlightId) {
-        let (deferred, warp) = (&mut self.deferred, &self.warps[issue.slot]);
+        let (deferred, warp) = (&mut self.deferred, &self.warps[issue.slot()]);
         for hash in self.transactions.iter().map(|transaction| line_hash::<FILTER_BITS>(transaction.line)) {
             deferred.lines[hash / 64] |= 1 << (hash % 64);
         }

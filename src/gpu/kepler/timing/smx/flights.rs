@@ -114,9 +114,10 @@ impl Flights {
         id
     }
 
-    #[inline]
-    pub fn is_filling(&self, line: CacheLine) -> bool {
-        !self.fills.is_empty() && self.fills.contains_key(&line)
+    /// Whether `line` is on its way in cycle `now`.
+    pub fn is_filling(&self, line: CacheLine, now: u64) -> bool {
+        let fill = self.fills.get(&line).map(|fill| &self.flights[fill.0 as usize]);
+        fill.is_some_and(|fill| fill.parts > 0 || fill.done > now)
     }
 
     /// Makes `id` wait for `line`, if that is being filled.
@@ -188,12 +189,12 @@ impl Smx {
     /// Sends off the flight of `issue`, and marks its results as due then.
     #[inline]
     pub(super) fn await_results(&mut self, issue: &Issue, flight: FlightId, reason: Stall) -> Done {
-        let (done, warp) = (self.flights.take_off(flight), &mut self.warps[issue.slot]);
+        let (done, scoreboard) = (self.flights.take_off(flight), &mut self.scoreboards[issue.slot()]);
         match done {
-            Done::At(cycle) => warp.produce(issue.info, Wake::at(cycle, reason)),
+            Done::At(cycle) => scoreboard.produce(issue.info, Wake::at(cycle, reason)),
             Done::After(_) => {
-                warp.produce(issue.info, Wake::UNKNOWN);
-                warp.accesses += 1;
+                scoreboard.produce(issue.info, Wake::UNKNOWN);
+                scoreboard.accesses += 1;
             }
         }
         done
@@ -232,18 +233,19 @@ impl Smx {
         }
         self.flights.free.push(id);
         self.trace_landing(id, done);
-        let warp = &mut self.warps[slot];
+        let (warp, scoreboard) = (&mut self.warps[slot], &mut self.scoreboards[slot]);
         if purpose == Purpose::WriteBack || warp.generation != generation {
             return;
         }
         let launch = &context.launches[launch];
         match purpose {
-            Purpose::Access(pc) => warp.answer(&launch.table.rows[pc], Wake::at(done, Stall::MemoryDependency)),
+            Purpose::Access(pc) => scoreboard.answer(&launch.table.rows[pc], Wake::at(done, Stall::MemoryDependency)),
             Purpose::Texture(pc) => {
                 let wake = Wake::at(done, Stall::Texture);
-                warp.answer(&launch.table.rows[pc], wake);
+                scoreboard.answer(&launch.table.rows[pc], wake);
                 let pending = (Some(id), Wake::UNKNOWN);
-                warp.textures
+                scoreboard
+                    .textures
                     .iter_mut()
                     .filter(|texture| **texture == pending)
                     .for_each(|texture| *texture = (None, wake));

@@ -1,44 +1,49 @@
 //! The warp schedulers: picking a warp, issuing one or two of its instructions, and finding when its next can go.
+//!
+//! This is the simulator's innermost loop. It is one function once inlined, and its rare paths are calls.
 
 use super::flights::Done;
 use super::ports::{Port, Ports, Ticks};
 use super::wake::Wake;
+use super::warp::UnitPorts;
 use super::{Context, MAX_WARPS, Smx};
 use crate::config::Config;
 use crate::gpu::kepler::exec::{Pc, Step, WarpState};
 use crate::gpu::kepler::isa::Scope;
 use crate::gpu::kepler::policy::{Policies, UnknownPolicy, WarpScheduler, WarpSet, Warps};
-use crate::gpu::kepler::timing::chip::Running;
+use crate::gpu::kepler::timing::chip::{LaunchSlot, Running};
 use crate::gpu::kepler::timing::issue_table::{Drain, IssueInfo};
 use crate::gpu::kepler::timing::tally::Tally;
-use crate::gpu::kepler::timing::units::{Class, sharers};
+use crate::gpu::kepler::timing::units::sharers;
 use crate::mem::AddressSpace;
 use crate::observe::counters::Unit;
 use crate::observe::{EventSink, Kind, Stall};
 
 /// The cycles of work that wait in front of the cores. It evens out runs of single and paired instructions.
 const CORE_BACKLOG: u32 = 2;
+/// A warp that stays ready throughout one of these periods, in cycles, is starving.
+const STARVATION_PERIOD: u64 = 4096;
 
 pub struct Scheduler {
     policy: Box<dyn WarpScheduler>,
     /// The slots that it serves.
-    warps: u64,
+    pub warps: u64,
     /// Closed while it replays an instruction or waits for a register bank.
     issue_port: Port,
     /// The issue time that it has lost in those ways and not yet sat out, in ticks.
-    pub debt: u64,
-    pub units: [Port; Unit::COUNT],
+    debt: u64,
+    pub units: UnitPorts,
 }
 
 impl Scheduler {
-    /// An SMX's schedulers, with their units added to `ports`.
+    /// An SMX's schedulers, with their units added to `ports`. Warp slots are dealt out to them in turn.
     pub fn all(config: &Config, policies: &Policies, ports: &mut Ports) -> Result<Vec<Self>, UnknownPolicy> {
         let make_policy = policies.warp_schedulers.find("smx.warp_scheduler", &config.smx.warp_scheduler)?;
         let count = config.smx.schedulers;
-        let mut units = [Port::default(); Unit::COUNT];
+        let mut units = UnitPorts([ports.add(0); _]);
         let scheduler = |index: u32| {
             for unit in Unit::ALL.into_iter().filter(|&unit| index.is_multiple_of(sharers(unit, config))) {
-                units[unit] = ports.add(if unit == Unit::Cores { CORE_BACKLOG } else { 0 });
+                units.0[unit as usize] = ports.add(if unit == Unit::Cores { CORE_BACKLOG } else { 0 });
             }
             let WarpSet(warps) = (index as usize..MAX_WARPS).step_by(count as usize).collect();
             let issue_port = ports.add(0);
@@ -47,194 +52,234 @@ impl Scheduler {
         };
         Ok((0..count).map(scheduler).collect())
     }
+
+    /// Takes `ticks` of its issue time away after cycle `now`. It sits out whole cycles, and owes the rest.
+    #[inline(always)]
+    pub fn lose(&mut self, ticks: u64, now: u64, ports: &mut Ports) {
+        self.debt += ticks;
+        if self.debt >= Ticks::PER_CYCLE {
+            let free = ports.opens_at(self.issue_port).max(now + 1);
+            ports.close(self.issue_port, free + self.debt / Ticks::PER_CYCLE);
+            self.debt %= Ticks::PER_CYCLE;
+        }
+    }
 }
 
-/// An instruction at the moment of its issue.
+/// An instruction at the moment of its issue. What it holds of its launch is kept for the next, which saves look-ups.
 pub struct Issue<'a> {
     pub now: u64,
-    /// Its warp's slot.
-    pub slot: usize,
-    pub scheduler: usize,
+    slot: usize,
     pub pc: Pc,
     pub info: &'a IssueInfo,
     pub launch: &'a Running,
+    rows: &'a [IssueInfo],
     pub space: &'a AddressSpace,
     pub tally: &'a mut Tally,
 }
 
-/// How a warp spent the cycles since its last instruction.
-#[derive(Clone, Copy)]
-pub struct Waits {
-    /// The index of the [`Stall`] that kept it from being ready, and for how long.
-    unready: (usize, u64),
-    throttled: u64,
-    /// The same for its unit.
-    unit: (usize, u64),
-    not_selected: u64,
-}
+impl<'a> Issue<'a> {
+    fn of_launch(slot: LaunchSlot, context: &'a mut Context) -> Self {
+        let launch = &context.launches[slot];
+        let (rows, space) = (&launch.table.rows[..], &context.spaces[launch.grid.launch.space]);
+        Self { now: 0, slot: 0, pc: 0, info: &rows[0], launch, rows, space, tally: &mut context.tallies[slot.index()] }
+    }
 
-impl Waits {
+    /// Its warp's slot.
     #[inline(always)]
-    pub fn for_each(self, mut visit: impl FnMut(usize, u64)) {
-        visit(self.unready.0, self.unready.1);
-        visit(Stall::MemoryThrottle as usize, self.throttled);
-        visit(self.unit.0, self.unit.1);
-        visit(Stall::NotSelected as usize, self.not_selected);
+    pub fn slot(&self) -> usize {
+        self.slot % MAX_WARPS
     }
 }
 
+/// The state of the schedulers' turns in one cycle.
+struct Turns {
+    now: u64,
+    /// The ready warps of the schedulers that have not had theirs.
+    candidates: u64,
+}
+
 impl Smx {
-    /// Gives each scheduler that has a ready warp its turn.
+    /// Lets the schedulers work up to `end`.
     #[inline(always)]
-    pub(super) fn issue_cycle(&mut self, now: u64, context: &mut Context) {
-        // Schedulers compete for the units that they share. A different one goes first in each cycle.
-        let rotation = (now as u32).wrapping_mul(37) % 64;
-        let mut candidates = self.ready & !self.ports.blocked();
-        while candidates != 0 {
-            let first = (candidates.rotate_right(rotation).trailing_zeros() + rotation) as usize % MAX_WARPS;
-            let index = usize::from(self.warps[first].scheduler);
-            let scheduler = &mut self.schedulers[index];
-            let (ready, resident) = (candidates & scheduler.warps, self.resident & scheduler.warps);
-            candidates ^= ready;
-            let choice = scheduler.policy.pick(&Warps { cycle: now, ready, resident, elders: &self.elders });
-            if let Some(slot) = choice.filter(|&slot| WarpSet(ready).contains(slot)) {
-                self.issue_from(slot, index, now, context);
-                candidates &= !self.ports.blocked();
+    pub(super) fn issue_until(&mut self, end: u64, context: &mut Context) {
+        let (mut turns, sleepless) = (Turns { now: 0, candidates: 0 }, context.sleepless);
+        let mut next = self.pick(&mut turns, end, sleepless);
+        while let Some(first) = next {
+            let launch = self.warps[first].launch;
+            let mut issue = Issue::of_launch(launch, context);
+            while let Some(slot) = next.filter(|&slot| self.warps[slot].launch == launch) {
+                (issue.now, issue.slot) = (turns.now, slot);
+                self.issue_from_warp(&mut issue);
+                next = self.pick(&mut turns, end, sleepless);
             }
+        }
+    }
+
+    /// Finds the next warp to issue before `end`, going on to later cycles as needed.
+    #[inline(always)]
+    fn pick(&mut self, turns: &mut Turns, end: u64, sleepless: bool) -> Option<usize> {
+        loop {
+            turns.candidates &= !self.ports.blocked();
+            if turns.candidates == 0 {
+                let now = if sleepless { self.cycle } else { self.next_issue(self.cycle) };
+                if now >= end {
+                    return None;
+                }
+                self.cycle = now + 1;
+                self.ready |= self.wheel.take(now);
+                if now >= self.ports.next_opening() {
+                    self.ports.open_due(now);
+                }
+                *turns = Turns { now, candidates: self.ready };
+                continue;
+            }
+            // Schedulers compete for the units that they share. A different one goes first in each cycle.
+            let rotation = (turns.now as u32).wrapping_mul(37) % 64;
+            let first = (turns.candidates.rotate_right(rotation).trailing_zeros() + rotation) as usize % MAX_WARPS;
+            let (index, served) = (usize::from(self.scheduler_of[first]), self.served_with[first]);
+            let ready = turns.candidates & served;
+            turns.candidates ^= ready;
+            let warps = Warps { cycle: turns.now, ready, resident: self.resident & served, elders: &self.elders };
+            let choice = WarpSet(ready & self.starving).first().or_else(|| self.schedulers[index].policy.pick(&warps));
+            if let Some(slot) = choice.filter(|&slot| WarpSet(ready).contains(slot)) {
+                return Some(slot % MAX_WARPS);
+            }
+        }
+    }
+
+    /// Now and then, marks the warps that have been ready for long. Each goes next, whatever the policy, so that
+    /// warps which spin on a lock cannot shut out the one that holds it.
+    pub(super) fn find_starving(&mut self) {
+        let period = self.cycle / STARVATION_PERIOD;
+        if std::mem::replace(&mut self.starvation_period, period) != period {
+            let is_starving = |&slot: &usize| self.warps[slot].wake.cycle() / STARVATION_PERIOD + 1 < period;
+            self.starving = WarpSet(self.ready).iter().filter(is_starving).collect::<WarpSet>().0;
         }
     }
 
     /// Issues the warp's next instruction, and the one after it too if the two are a pair and nothing is in the way.
     #[inline(always)]
-    fn issue_from(&mut self, slot: usize, scheduler: usize, now: u64, context: &mut Context) {
-        let launch = &context.launches[self.warps[slot].launch];
-        let pc = self.warps[slot].pc;
-        let tally = &mut context.tallies[launch.slot.index()];
-        let space = &context.spaces[launch.grid.launch.space];
-        let mut issue = Issue { now, slot, scheduler, pc, info: &launch.table.rows[pc], launch, space, tally };
+    fn issue_from_warp(&mut self, issue: &mut Issue) {
+        let (now, slot, rows) = (issue.now, issue.slot(), issue.rows);
+        let mut pc = self.warps[slot].pc as Pc;
+        (issue.pc, issue.info) = (pc, &rows[pc]);
         self.ready &= !(1 << slot);
-        self.for_each_port(scheduler, issue.info, |ports, port| ports.leave(port, 1 << slot));
-        let mut waits = Some(self.waits(&issue));
-        while self.execute(&mut issue, waits) {
-            issue.pc = self.warps[slot].pc;
-            issue.info = &launch.table.rows[issue.pc];
-            self.fetch(slot, now, launch, issue.tally);
-            let wake = self.warps[slot].wake_for(issue.info);
-            let mut pairs = waits.is_some() && wake.cycle() <= now;
-            if pairs {
-                self.for_each_port(scheduler, issue.info, |ports, port| pairs &= ports.opens_at(port) <= now);
-            }
-            if !pairs {
-                self.sleep(slot, issue.info, wake);
-                break;
-            }
-            waits = None;
+        self.starving &= !(1 << slot);
+        self.ports.leave(self.warps[slot].units.of(issue.info.cost.unit), 1 << slot);
+        self.ports.leave(self.miss_queue.port, 1 << slot);
+        let stalls = &mut issue.tally.by_pc[pc].stalls;
+        self.split_wait(slot, issue.info, now, |reason, cycles| stalls[reason] += cycles);
+        if self.events.wants(Kind::Gpu) {
+            self.trace_wait(issue);
         }
-        let scheduler = &mut self.schedulers[scheduler];
-        if scheduler.debt >= Ticks::PER_CYCLE {
-            self.ports.close(scheduler.issue_port, now + 1 + scheduler.debt / Ticks::PER_CYCLE);
-            scheduler.debt %= Ticks::PER_CYCLE;
+        let mut may_pair = true;
+        while self.execute(issue) {
+            pc = self.warps[slot].pc as Pc;
+            let next = &rows[pc];
+            self.fetch(slot, next, now, issue.launch, issue.tally);
+            let wake = self.scoreboards[slot].wake_for(&self.warps[slot], next);
+            if !(wake.cycle() <= now && may_pair && self.ports_are_open(slot, next, now)) {
+                return self.sleep(slot, next, wake);
+            }
+            (issue.pc, issue.info, may_pair) = (pc, next, false);
+            issue.tally.by_pc[pc].paired += 1;
         }
     }
 
-    /// Visits the ports that must be open for `instruction` to issue.
     #[inline(always)]
-    fn for_each_port(&mut self, scheduler: usize, instruction: &IssueInfo, mut visit: impl FnMut(&mut Ports, Port)) {
-        if let Some(unit) = instruction.cost.unit {
-            visit(&mut self.ports, self.schedulers[scheduler].units[unit]);
-        }
-        if instruction.needs_miss_queue {
-            visit(&mut self.ports, self.miss_queue.port);
-        }
+    fn ports_are_open(&self, slot: usize, instruction: &IssueInfo, now: u64) -> bool {
+        self.ports.opens_at(self.warps[slot].units.of(instruction.cost.unit)) <= now
+            && (!instruction.needs_miss_queue || self.ports.opens_at(self.miss_queue.port) <= now)
     }
 
-    /// Splits the cycles since the warp's last instruction by what it waited for. Where several things kept it, each
-    /// stretch goes to the one that lasted longest.
+    /// Splits the cycles between a warp's last instruction and `next` by what it waited for, and shows `visit` each
+    /// part with the index of its [`Stall`]. Where several things kept it, a stretch goes to the one that ended last.
     #[inline(always)]
-    fn waits(&self, issue: &Issue) -> Waits {
-        let warp = &self.warps[issue.slot];
+    pub(super) fn split_wait(&self, slot: usize, next: &IssueInfo, now: u64, mut visit: impl FnMut(usize, u64)) {
+        let warp = &self.warps[slot];
         let ready = warp.wake.cycle().max(warp.since);
-        let queue_open = if issue.info.needs_miss_queue { self.ports.opens_at(self.miss_queue.port) } else { 0 };
-        let queue_open = queue_open.max(ready);
-        let unit = issue.info.cost.unit;
-        let unit_open = unit.map_or(0, |unit| self.ports.opens_at(self.schedulers[issue.scheduler].units[unit]));
-        let unit_open = unit_open.max(queue_open);
-        let busy = if issue.info.class == Class::Texture { Stall::Texture } else { Stall::PipeBusy };
-        Waits {
-            unready: (warp.wake.reason(), ready - warp.since),
-            throttled: queue_open - ready,
-            unit: (busy as usize, unit_open - queue_open),
-            not_selected: issue.now - unit_open,
-        }
+        let queue_open = self.ports.opens_at(self.miss_queue.port).max(ready);
+        let queue_open = std::hint::select_unpredictable(next.needs_miss_queue, queue_open, ready);
+        let unit_open = self.ports.opens_at(warp.units.of(next.cost.unit)).max(queue_open);
+        let busy = if next.cost.unit == Some(Unit::Texture) { Stall::Texture } else { Stall::PipeBusy };
+        visit(warp.wake.reason(), ready - warp.since);
+        visit(Stall::MemoryThrottle as usize, queue_open - ready);
+        visit(busy as usize, unit_open - queue_open);
+        visit(Stall::NotSelected as usize, now - unit_open);
     }
 
-    /// Executes one instruction, which has no `waits` if it is the second of a pair. Returns whether the warp goes on.
+    /// Executes one instruction. Returns whether its warp goes on.
     #[inline(always)]
-    fn execute(&mut self, issue: &mut Issue, waits: Option<Waits>) -> bool {
-        let Issue { now, slot, scheduler, pc, info, launch, .. } = *issue;
+    fn execute(&mut self, issue: &mut Issue) -> bool {
+        let (now, slot, pc, info) = (issue.now, issue.slot(), issue.pc, issue.info);
         let warp = &mut self.warps[slot];
         let index = usize::from(warp.index);
         let Some(resident) = &mut self.blocks[usize::from(warp.block)] else { return false };
-        let step = match resident.block.step(index, &launch.grid, issue.space, now, self.deferred.next_access()) {
+        let step = match resident.block.step(index, &issue.launch.grid, issue.space, now, self.deferred.next_access()) {
             Ok(step) => step,
             Err(fault) => {
-                self.report_fault(slot, now, fault);
+                self.report_fault(issue, fault);
                 return false;
             }
         };
         let after = &resident.block.warps()[index];
         let state = after.state();
-        (warp.pc, warp.since) = (after.pc(), now + 1);
-        warp.hold = if warp.pc == pc + 1 {
+        (warp.pc, warp.since) = (after.pc() as u32, now + 1);
+        warp.hold = if after.pc() == pc + 1 {
             Wake::at(now + u64::from(info.pause), Stall::ExecDependency)
         } else {
-            let refill = u64::from(self.config.smx.branch_latency);
-            Wake::at(now + u64::from(info.pause.max(1)) + refill, Stall::InstFetch)
+            let jump = self.config.smx.branch_latency + warp.fit_stack(after.stack_depth(), &self.config);
+            Wake::at(now + u64::from(info.pause.max(1)) + u64::from(jump), Stall::InstFetch)
         };
-        count(issue, &step, waits);
-        self.schedulers[scheduler].debt += u64::from(info.bank_conflict.0);
+        issue.tally.count_instruction(pc, &step);
 
         let access = self.deferred.next_index();
         let done = if step.accessed { self.access_memory(issue) } else { Done::At(self.compute(issue)) };
-        if self.events.wants(Kind::Gpu) || (step.released != 0 && self.events.wants(Kind::Block)) {
-            self.trace_instruction(issue, &step, access, waits, done);
+        if self.events.wants(Kind::Gpu) || state != WarpState::Ready || step.released != 0 {
+            self.follow_up(issue, step, state, access, done);
+        }
+        state == WarpState::Ready
+    }
+
+    #[inline(never)]
+    fn follow_up(&mut self, issue: &mut Issue, step: Step, state: WarpState, access: usize, done: Done) {
+        if self.events.wants(Kind::Gpu) || self.events.wants(Kind::Block) {
+            self.trace_instruction(issue, &step, access, done);
         }
         if state != WarpState::Ready || step.released != 0 {
             self.stop_or_release(issue, &step, state);
         }
-        state == WarpState::Ready
     }
 
     /// Times an instruction that reaches no memory. Returns the cycle of its result.
     #[inline(always)]
     fn compute(&mut self, issue: &mut Issue) -> u64 {
-        let Issue { now, scheduler, info, .. } = *issue;
-        let warp = &mut self.warps[issue.slot];
-        if let Some(unit) = info.cost.unit {
-            self.ports.occupy(self.schedulers[scheduler].units[unit], now, info.cost.interval, 1);
-            issue.tally.by_pc[issue.pc].unit_ticks += u64::from(info.cost.interval.0);
-        } else if let Drain::Accesses(Scope::Device | Scope::System) = info.drain {
+        let (now, slot, info) = (issue.now, issue.slot(), issue.info);
+        let warp = &mut self.warps[slot];
+        self.ports.occupy(warp.units.of(info.cost.unit), now, info.cost.interval, 1);
+        issue.tally.by_pc[issue.pc].unit_ticks += u64::from(info.cost.interval.0);
+        self.schedulers[usize::from(warp.scheduler)].lose(info.bank_conflict.0.into(), now, &mut self.ports);
+        let done = now + u64::from(info.cost.latency);
+        self.scoreboards[slot].produce(info, Wake::at(done, Stall::ExecDependency));
+        if info.rare.as_ref().is_some_and(|rare| matches!(rare.drain, Drain::Accesses(Scope::Device | Scope::System))) {
             // The fence itself travels to the L2 and back.
             warp.hold_until(Wake::at(now + self.round_trip, Stall::Other));
         }
-        let done = now + u64::from(info.cost.latency);
-        warp.produce(info, Wake::at(done, Stall::ExecDependency));
         done
     }
 
     /// Fetches the next instruction of a warp that was stopped, and lets it sleep until that can issue.
-    pub(super) fn advance_warp(&mut self, slot: usize, context: &mut Context) {
-        let launch = &context.launches[self.warps[slot].launch];
-        self.fetch(slot, self.cycle, launch, &mut context.tallies[launch.slot.index()]);
+    #[inline]
+    pub(super) fn restart(&mut self, slot: usize, now: u64, launch: &Running, tally: &mut Tally) {
+        self.fetch(slot, &launch.table.rows[self.warps[slot].pc as Pc], now, launch, tally);
         self.reconsider(slot, launch);
     }
 
     /// Works out again when a warp that is in none of the sets can issue.
     #[inline]
     pub(super) fn reconsider(&mut self, slot: usize, launch: &Running) {
-        let warp = &self.warps[slot];
-        let next = &launch.table.rows[warp.pc];
-        self.sleep(slot, next, warp.wake_for(next));
+        let next = &launch.table.rows[self.warps[slot].pc as Pc];
+        self.sleep(slot, next, self.scoreboards[slot].wake_for(&self.warps[slot], next));
     }
 
     #[inline(always)]
@@ -246,23 +291,7 @@ impl Smx {
         let warp = &mut self.warps[slot];
         warp.wake = wake;
         self.wheel.insert(slot, wake.cycle().max(self.cycle));
-        let scheduler = warp.scheduler.into();
-        self.for_each_port(scheduler, next, |ports, port| ports.want(port, 1 << slot));
-    }
-}
-
-#[inline(always)]
-fn count(issue: &mut Issue, step: &Step, waits: Option<Waits>) {
-    let active = step.active.count_ones();
-    issue.tally.executed.warp_instructions += 1;
-    issue.tally.executed.thread_instructions += u64::from(active);
-    issue.tally.lane_histogram[active.wrapping_sub(1) as usize / 4 % 8] += 1;
-    let counts = &mut issue.tally.by_pc[issue.pc];
-    counts.executed += 1;
-    counts.threads += u64::from(step.lanes.count_ones());
-    counts.diverged += u64::from(step.diverged);
-    match waits {
-        Some(waits) => waits.for_each(|reason, cycles| counts.stalls[reason] += cycles),
-        None => counts.paired += 1,
+        self.ports.want(warp.units.of(next.cost.unit), 1 << slot);
+        self.ports.want(self.miss_queue.port, u64::from(next.needs_miss_queue) << slot);
     }
 }

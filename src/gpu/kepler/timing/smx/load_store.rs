@@ -1,7 +1,8 @@
 //! The load/store unit: shared memory, local memory through the L1, and global memory.
 //!
 //! The unit takes one transaction at a time. An access that needs several is replayed: each further one costs its
-//! scheduler an issue slot, and the warp waits until the last has issued.
+//! scheduler an issue slot, and the warp waits until the last has issued. Those that wide words need follow at once.
+//! Those that scattered addresses or bank conflicts cause have to go round the pipeline.
 
 use super::Smx;
 use super::banks::Banks;
@@ -22,10 +23,27 @@ use crate::observe::{CacheLevel, Stall};
 
 const WHOLE_LINE: u8 = 0b1111;
 
+/// The transactions of one access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Passes {
+    pub total: u32,
+    /// Those that its addresses cause, and not the width of its words.
+    pub conflicts: u32,
+}
+
+impl Passes {
+    /// So many in all, for an access whose width splits it into `parts`.
+    #[inline(always)]
+    pub fn new(total: u32, parts: u32) -> Self {
+        Self { total, conflicts: total.saturating_sub(parts) }
+    }
+}
+
 pub struct LoadStoreUnit {
     banks: Banks,
-    pass: Ticks,
-    global_pass: Ticks,
+    pub pass: Ticks,
+    wide_pass: Ticks,
+    load_pass: Ticks,
     l1: Cache,
     l1_rules: CacheRules,
     /// What `l1` leaves to shared memory.
@@ -40,7 +58,8 @@ impl LoadStoreUnit {
         Ok(Self {
             banks: Banks::new(config.lsu.shared_banks),
             pass: Ticks::from_cycles(config.lsu.pass_cycles),
-            global_pass: Ticks::from_cycles(config.lsu.global_pass_cycles),
+            wide_pass: Ticks::from_cycles(config.lsu.wide_pass_cycles),
+            load_pass: Ticks::from_cycles(config.lsu.load_pass_cycles),
             l1: new_l1(config, shared_split, l1_rules),
             l1_rules,
             shared_split,
@@ -64,8 +83,16 @@ fn new_l1(config: &Config, shared_split: u32, rules: CacheRules) -> Cache {
 
 impl Smx {
     /// Times the access that `issue` has just described.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn access_memory(&mut self, issue: &mut Issue) -> Done {
+        self.simd.run(
+            #[inline(always)]
+            || self.route(issue),
+        )
+    }
+
+    #[inline(always)]
+    fn route(&mut self, issue: &mut Issue) -> Done {
         let Access { kind, global, shared, local, .. } = *self.deferred.next_access();
         match kind {
             AccessKind::Constant => return self.load_constant(issue),
@@ -74,10 +101,10 @@ impl Smx {
         }
         let shared_done = if shared == 0 { issue.now } else { self.access_shared(issue) };
         if global | local == 0 {
-            self.warps[issue.slot].produce(issue.info, Wake::at(shared_done, Stall::MemoryDependency));
+            self.scoreboards[issue.slot()].produce(issue.info, Wake::at(shared_done, Stall::MemoryDependency));
             return Done::At(shared_done);
         }
-        let flight = self.begin_flight(issue.slot, Purpose::Access(issue.pc), shared_done, self.config.lsu.latency);
+        let flight = self.begin_flight(issue.slot(), Purpose::Access(issue.pc), shared_done, self.config.lsu.latency);
         if local != 0 {
             self.access_local(issue, flight);
         }
@@ -87,21 +114,24 @@ impl Smx {
         self.await_results(issue, flight, Stall::MemoryDependency)
     }
 
-    /// Gives the unit so many transactions. Returns when the first starts, in ticks, and the cycle of the last replay.
+    /// Gives the unit an access's transactions. Returns when the first starts, in ticks, and the cycle of the last.
     #[inline(always)]
-    pub(super) fn pass_through(&mut self, issue: &mut Issue, each: Ticks, transactions: u32) -> (u64, u64) {
-        let port = self.schedulers[issue.scheduler].units[Unit::LoadStore];
-        let start = self.ports.occupy(port, issue.now, each, transactions);
-        issue.tally.by_pc[issue.pc].unit_ticks += u64::from(each.0) * u64::from(transactions);
-        if transactions <= 1 {
+    pub(super) fn pass_through(&mut self, issue: &mut Issue, each: Ticks, passes: Passes) -> (u64, u64) {
+        let warp = &mut self.warps[issue.slot()];
+        let start = self.ports.occupy(warp.units.of(Some(Unit::LoadStore)), issue.now, each, passes.total);
+        issue.tally.by_pc[issue.pc].unit_ticks += u64::from(each.0) * u64::from(passes.total);
+        if passes.total <= 1 {
             return (start, issue.now);
         }
-        let replays = u64::from(transactions - 1);
-        self.schedulers[issue.scheduler].debt += replays * Ticks::PER_CYCLE;
+        let replays = u64::from(passes.total - 1);
+        self.schedulers[usize::from(warp.scheduler)].lose(replays * Ticks::PER_CYCLE, issue.now, &mut self.ports);
         issue.tally.replays += replays;
-        let unit_reaches_last = (start + replays * u64::from(each.0)) / Ticks::PER_CYCLE;
-        let last = unit_reaches_last.max(issue.now + replays * u64::from(self.config.lsu.replay_latency));
-        self.warps[issue.slot].hold_until(Wake::at(last + 1, Stall::MemoryThrottle));
+        let mut last = (start + replays * u64::from(each.0)) / Ticks::PER_CYCLE;
+        if passes.conflicts > 0 {
+            let lsu = &self.config.lsu;
+            last = last.max(issue.now + u64::from(lsu.replay_delay + passes.conflicts * lsu.replay_latency));
+        }
+        warp.hold_until(Wake::at(last + 1, Stall::MemoryThrottle));
         (start, last)
     }
 
@@ -120,7 +150,8 @@ impl Smx {
             (passes.total * unit.banks.row_bytes()).into(),
         );
         issue.tally.by_pc[issue.pc].conflicts += u64::from(passes.conflicts);
-        let (_, last_replay) = self.pass_through(issue, unit.pass, passes.total);
+        let each = if access.bytes > 4 { unit.wide_pass } else { unit.pass };
+        let (_, last_replay) = self.pass_through(issue, each, passes);
         last_replay + u64::from(self.config.lsu.shared_latency)
     }
 
@@ -128,7 +159,7 @@ impl Smx {
     fn access_local(&mut self, issue: &mut Issue, flight: FlightId) {
         let access = self.deferred.next_access();
         let (write, bytes, lanes) = (access.kind != AccessKind::Load, u32::from(access.bytes), access.local);
-        let base = stacks(issue.launch, self.index, issue.slot);
+        let base = stacks(issue.launch, self.index, issue.slot());
         self.transactions.clear();
         for word in 0..u64::from(bytes.div_ceil(4)) {
             let address =
@@ -136,9 +167,10 @@ impl Smx {
             group_by_line(&std::array::from_fn(address), lanes, &mut self.transactions);
         }
         let count = self.transactions.len() as u32;
-        let route = if write { Route::LocalStore } else { Route::LocalLoad };
+        let unit = &self.load_store;
+        let (route, each) = if write { (Route::LocalStore, unit.pass) } else { (Route::LocalLoad, unit.load_pass) };
         issue.tally.count_access(issue.pc, route, count, lanes.count_ones() * bytes, u64::from(count) * LINE_BYTES);
-        let (_, last_replay) = self.pass_through(issue, self.load_store.pass, count);
+        let (_, last_replay) = self.pass_through(issue, each, Passes::new(count, bytes.div_ceil(4)));
         self.flights.delay(flight, last_replay + u64::from(self.config.l1.latency));
         for index in 0..self.transactions.len() {
             let transaction = self.transactions[index];
@@ -182,38 +214,45 @@ impl Smx {
         let access = self.deferred.next_access();
         let (kind, requested) = (access.kind, access.global.count_ones() * u32::from(access.bytes));
         self.transactions.clear();
-        coalesce(access, &mut self.transactions);
-        let reads_now = kind == AccessKind::Load && !self.deferred.touches(&self.transactions);
-        let lines = self.transactions.len() as u32;
-        let (route, passes) = match kind {
-            AccessKind::Load => (Route::GlobalLoad, lines),
-            AccessKind::Store => (Route::GlobalStore, lines),
+        let parts = coalesce(access, &mut self.transactions);
+        let (lines, unit) = (self.transactions.len() as u32, &self.load_store);
+        let (route, each, count) = match kind {
+            AccessKind::Load => (Route::GlobalLoad, unit.load_pass, lines),
+            AccessKind::Store => (Route::GlobalStore, unit.pass, lines),
             // Lanes that update the same word are replayed, one after another.
-            _ => {
-                let access = self.deferred.next_access();
-                (Route::Atomic, self.transactions.iter().map(|&at| u32::from(busiest_word(access, at))).sum())
-            }
+            _ => (
+                Route::Atomic,
+                unit.pass,
+                self.transactions.iter().map(|&at| u32::from(busiest_word(access, at))).sum(),
+            ),
         };
-        let is_cached = reads_now && self.config.l1.cache_global && self.load_store.l1.is_on();
-        let moved =
-            if is_cached { self.load_through_l1(issue, flight) } else { self.send_to_l2(issue, flight, passes) };
-        issue.tally.count_access(issue.pc, route, passes, requested, moved);
+        let (start, last_replay) = self.pass_through(issue, each, Passes::new(count, parts));
+        let reads_now = kind == AccessKind::Load && !self.deferred.touches(&self.transactions);
+        let moved = if reads_now && self.config.l1.cache_global && self.load_store.l1.is_on() {
+            self.flights.delay(flight, last_replay + u64::from(self.config.l1.latency));
+            self.load_through_l1(issue, flight)
+        } else {
+            self.flights.delay(flight, last_replay + self.round_trip + u64::from(self.config.lsu.latency));
+            self.send_to_l2(issue, flight, start, each)
+        };
+        issue.tally.count_access(issue.pc, route, count, requested, moved);
+        if route == Route::Atomic {
+            let goes_on = last_replay + u64::from(self.config.lsu.atomic_latency);
+            self.warps[issue.slot()].hold_until(Wake::at(goes_on, Stall::MemoryThrottle));
+        }
         if !reads_now {
             return self.defer(issue, flight);
         }
-        let (access, warp) = (self.deferred.next_access(), &self.warps[issue.slot]);
+        let (access, warp) = (self.deferred.next_access(), &self.warps[issue.slot()]);
         access.read(access.global, issue.space);
         if let Some(resident) = &mut self.blocks[usize::from(warp.block)] {
             resident.block.complete(warp.index.into(), access);
         }
     }
 
-    /// Sends each transaction as a request of its own. Returns the bytes that they move.
+    /// Sends each transaction as a request of its own, from `ticks` on and `each` apart. Returns the bytes moved.
     #[inline(always)]
-    fn send_to_l2(&mut self, issue: &mut Issue, flight: FlightId, passes: u32) -> u64 {
-        let each = self.load_store.global_pass;
-        let (mut ticks, last_replay) = self.pass_through(issue, each, passes);
-        self.flights.delay(flight, last_replay + self.round_trip + u64::from(self.config.lsu.latency));
+    fn send_to_l2(&mut self, issue: &mut Issue, flight: FlightId, mut ticks: u64, each: Ticks) -> u64 {
         let mut moved = 0;
         for index in 0..self.transactions.len() {
             let transaction = self.transactions[index];
@@ -232,8 +271,6 @@ impl Smx {
 
     /// The same for loads that the L1 caches, which move whole lines.
     fn load_through_l1(&mut self, issue: &mut Issue, flight: FlightId) -> u64 {
-        let (_, last_replay) = self.pass_through(issue, self.load_store.pass, self.transactions.len() as u32);
-        self.flights.delay(flight, last_replay + u64::from(self.config.l1.latency));
         for index in 0..self.transactions.len() {
             let transaction = self.transactions[index];
             let line = Transaction { sectors: WHOLE_LINE, ..transaction };

@@ -49,7 +49,7 @@ use self::issue::Scheduler;
 use self::load_store::LoadStoreUnit;
 use self::miss_queue::MissQueue;
 use self::ports::Ports;
-use self::warp::WarpSlot;
+use self::warp::{Scoreboard, WarpSlot};
 use self::wheel::Wheel;
 use super::chip::Launches;
 use super::link::Mailbox;
@@ -58,7 +58,7 @@ use crate::config::Config;
 use crate::gpu::kepler::exec::Simd;
 use crate::gpu::kepler::policy::{Policies, UnknownPolicy, WarpSet};
 use crate::mem::Spaces;
-use crate::observe::EventBuffer;
+use crate::observe::{EventBuffer, Stall};
 
 /// Sets of warps are 64-bit masks.
 const MAX_WARPS: usize = 64;
@@ -84,12 +84,20 @@ pub struct Smx {
     cycle: u64,
     next_event: u64,
 
-    warps: Box<[WarpSlot; MAX_WARPS]>,
-    /// For each warp, those that started before it.
+    warps: [WarpSlot; MAX_WARPS],
+    scoreboards: Box<[Scoreboard; MAX_WARPS]>,
+    /// For each slot, its scheduler and all the slots which that serves.
+    scheduler_of: [u8; MAX_WARPS],
+    served_with: [u64; MAX_WARPS],
+    /// For each warp, those that started before it, and when it started.
     elders: [u64; MAX_WARPS],
+    started: [u64; MAX_WARPS],
     resident: u64,
     ready: u64,
     waiting: u64,
+    /// Ready warps that were starving at the start of this period.
+    starving: u64,
+    starvation_period: u64,
     /// Warps that a service let go between quanta.
     resumed: u64,
     wheel: Wheel,
@@ -113,6 +121,8 @@ pub struct Smx {
     pub mailbox: Mailbox,
     pub reports: Vec<Report>,
     pub events: EventBuffer,
+    /// What the instruction that is being traced has waited for.
+    traced_wait: [u32; Stall::COUNT],
 }
 
 impl Smx {
@@ -120,6 +130,7 @@ impl Smx {
         let mut ports = Ports::new();
         let schedulers = Scheduler::all(config, policies, &mut ports)?;
         let miss_queue = MissQueue::new(config.lsu.max_requests, ports.add(0));
+        let scheduler_of = std::array::from_fn(|slot| (slot % schedulers.len()) as u8);
         Ok(Self {
             index,
             config: Arc::clone(config),
@@ -127,11 +138,21 @@ impl Smx {
             round_trip,
             cycle: 0,
             next_event: u64::MAX,
-            warps: WarpSlot::all(config.smx.schedulers),
+            warps: scheduler_of.map(|scheduler| WarpSlot {
+                scheduler,
+                units: schedulers[usize::from(scheduler)].units,
+                ..WarpSlot::default()
+            }),
+            scoreboards: Box::new(std::array::from_fn(|_| Scoreboard::new())),
+            scheduler_of,
+            served_with: scheduler_of.map(|scheduler| schedulers[usize::from(scheduler)].warps),
             elders: [0; MAX_WARPS],
+            started: [0; MAX_WARPS],
             resident: 0,
             ready: 0,
             waiting: 0,
+            starving: 0,
+            starvation_period: 0,
             resumed: 0,
             wheel: Wheel::new(),
             schedulers,
@@ -149,6 +170,7 @@ impl Smx {
             mailbox: Mailbox::default(),
             reports: Vec::new(),
             events: EventBuffer::default(),
+            traced_wait: [0; _],
         })
     }
 
@@ -165,9 +187,11 @@ impl Smx {
         }
         self.cycle = quantum.start;
         self.wheel.turn_to(quantum.start);
+        self.find_starving();
         self.take_replies(quantum.end, context);
         for slot in WarpSet(std::mem::take(&mut self.resumed)).iter() {
-            self.advance_warp(slot, context);
+            let launch = &context.launches[self.warps[slot].launch];
+            self.restart(slot, quantum.start, launch, &mut context.tallies[launch.slot.index()]);
         }
         while let Some(arrival) = self.arrivals.pop_front_if(|arrival| arrival.cycle < quantum.end) {
             self.run_cycles(arrival.cycle, context);
@@ -178,24 +202,10 @@ impl Smx {
         self.next_event = self.next_issue(quantum.end).min(next_arrival);
     }
 
-    /// Lets the schedulers work up to `end`.
     fn run_cycles(&mut self, end: u64, context: &mut Context) {
         self.simd.run(
             #[inline(always)]
-            || {
-                loop {
-                    let now = if context.sleepless { self.cycle } else { self.next_issue(self.cycle) };
-                    if now >= end {
-                        break;
-                    }
-                    self.ready |= self.wheel.take(now);
-                    if now >= self.ports.next_opening() {
-                        self.ports.open_due(now);
-                    }
-                    self.cycle = now + 1;
-                    self.issue_cycle(now, context);
-                }
-            },
+            || self.issue_until(end, context),
         );
         self.cycle = end;
     }

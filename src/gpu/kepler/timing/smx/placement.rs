@@ -7,22 +7,12 @@ use crate::gpu::kepler::timing::chip::Running;
 use crate::gpu::kepler::timing::memory::{LINE_BYTES, Request, RequestKind, Source};
 
 const GIB: u64 = 1 << 30;
-const CODE: u64 = 128 * GIB;
-const CONSTANTS: u64 = 136 * GIB;
+/// Where code address 0 lies.
+pub const CODE: u64 = 128 * GIB;
+/// Where the constants lie, each at `bank << 16 | offset`.
+pub const CONSTANTS: u64 = 136 * GIB;
 const STACKS: u64 = 144 * GIB;
 const ALL_SECTORS: u8 = 0b1111;
-
-/// The address of the instruction at this offset of its module.
-#[inline]
-pub fn code(offset: u32) -> u64 {
-    CODE + u64::from(offset)
-}
-
-/// The address of the constant `bank << 16 | offset`.
-#[inline]
-pub fn constant(bank_and_offset: u32) -> u64 {
-    CONSTANTS + u64::from(bank_and_offset)
-}
 
 /// Whether `address` is in constant bank 0, which holds a launch's arguments.
 #[inline]

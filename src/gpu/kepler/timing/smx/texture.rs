@@ -43,18 +43,18 @@ impl Smx {
 
         let quads = (0..QUADS).filter(|quad| lanes >> (4 * quad) & 0xf != 0).count() as u32;
         let (step, steps) = (Ticks(issue.info.cost.interval.0 / QUADS), quads.max(sectors).max(1));
-        let start = self.ports.occupy(self.schedulers[issue.scheduler].units[Unit::Texture], issue.now, step, steps);
+        let start = self.ports.occupy(self.warps[issue.slot()].units.of(Some(Unit::Texture)), issue.now, step, steps);
         issue.tally.by_pc[issue.pc].unit_ticks += u64::from(step.0) * u64::from(steps);
         let last_step = (start + u64::from(step.0) * u64::from(steps - 1)) / Ticks::PER_CYCLE;
         let all_hit = last_step + u64::from(self.config.texture.latency);
 
         let flight =
-            self.begin_flight(issue.slot, Purpose::Texture(issue.pc), all_hit, self.config.texture.miss_latency);
+            self.begin_flight(issue.slot(), Purpose::Texture(issue.pc), all_hit, self.config.texture.miss_latency);
         for index in 0..self.transactions.len() {
             self.look_in_texture_cache(issue, flight, self.transactions[index], lookup);
         }
         let done = self.await_results(issue, flight, Stall::Texture);
-        let textures = &mut self.warps[issue.slot].textures;
+        let textures = &mut self.scoreboards[issue.slot()].textures;
         while textures.pop_front_if(|(_, wake)| wake.cycle() <= issue.now).is_some() {}
         textures.push_back(match done {
             Done::At(cycle) => (None, Wake::at(cycle, Stall::Texture)),
@@ -65,7 +65,8 @@ impl Smx {
 
     /// Looks up a transaction's sectors, and asks the L2 for all that miss in one request.
     fn look_in_texture_cache(&mut self, issue: &mut Issue, flight: FlightId, at: Transaction, lookup: Lookup) {
-        let cache = &mut self.texture_caches[issue.scheduler];
+        let scheduler = self.warps[issue.slot()].scheduler;
+        let cache = &mut self.texture_caches[usize::from(scheduler)];
         let mut missing = 0;
         for offset in (0..LINE_BYTES).step_by(cache.line_bytes() as usize) {
             let sectors = ((1 << (cache.line_bytes() / SECTOR_BYTES)) - 1) << (offset / SECTOR_BYTES);
@@ -80,7 +81,7 @@ impl Smx {
         let wanted = Transaction { sectors: missing, ..at };
         let request = global_request(issue.launch, issue.now, wanted, RequestKind::Read, Source::Texture);
         self.trace_lookup(CacheLevel::Texture, issue.now, request.address, at.sectors, false, missing == 0);
-        let line = CacheLine::Texture(issue.scheduler as u8, at.line);
+        let line = CacheLine::Texture(scheduler, at.line);
         if missing != 0 {
             let fill = self.flights.begin_unowned(Purpose::Fill(line), issue.launch.slot);
             self.request(fill, request, issue.tally);

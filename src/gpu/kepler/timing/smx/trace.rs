@@ -3,28 +3,26 @@
 use super::Smx;
 use super::deferred::Owner;
 use super::flights::{Done, FlightId};
-use super::issue::{Issue, Waits};
+use super::issue::Issue;
 use crate::gpu::kepler::exec::Step;
 use crate::gpu::kepler::timing::chip::Running;
 use crate::observe::{BlockEvent, CacheAccess, CacheLevel, Completion, Event, EventSink, Kind, Stall, Timing};
 
 impl Smx {
+    /// Keeps what the instruction that is about to issue has waited for.
+    #[cold]
+    pub(super) fn trace_wait(&mut self, issue: &Issue) {
+        let mut waited = [0; Stall::COUNT];
+        self.split_wait(issue.slot(), issue.info, issue.now, |reason, cycles| waited[reason] += cycles);
+        self.traced_wait = waited.map(|cycles| cycles.try_into().unwrap_or(u32::MAX));
+    }
+
     /// Tells of an instruction that has issued, whose access has this index.
     #[cold]
-    pub(super) fn trace_instruction(
-        &mut self,
-        issue: &Issue,
-        step: &Step,
-        access: usize,
-        waits: Option<Waits>,
-        done: Done,
-    ) {
-        let warp = &self.warps[issue.slot];
+    pub(super) fn trace_instruction(&mut self, issue: &Issue, step: &Step, access: usize, done: Done) {
+        let warp = &self.warps[issue.slot()];
         let Some(resident) = &self.blocks[usize::from(warp.block)] else { return };
-        let mut waited = [0_u32; Stall::COUNT];
-        if let Some(waits) = waits {
-            waits.for_each(|reason, cycles| waited[reason] = waited[reason].saturating_add(cycles as u32));
-        }
+        let waited = std::mem::take(&mut self.traced_wait);
         let completed = if let Done::At(cycle) = done { Some(cycle) } else { None };
         let timing = Timing { smx: self.index, issued: issue.now, completed, waited };
         let (grid, access) = (&issue.launch.grid, self.deferred.access(access));

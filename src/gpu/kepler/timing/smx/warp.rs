@@ -2,91 +2,113 @@
 
 use std::collections::VecDeque;
 
-use super::MAX_WARPS;
 use super::flights::FlightId;
+use super::ports::Port;
 use super::wake::Wake;
-use crate::gpu::kepler::exec::Pc;
+use crate::config::Config;
 use crate::gpu::kepler::isa::Scope;
 use crate::gpu::kepler::timing::chip::LaunchSlot;
 use crate::gpu::kepler::timing::issue_table::{Drain, IssueInfo, Slot};
 use crate::observe::Stall;
+use crate::observe::counters::Unit;
 
-/// One of an SMX's places for a warp. The fields that every instruction needs come first.
-#[derive(Clone)]
-#[repr(C, align(64))]
+/// The tokens of a divergence stack that go to memory together.
+const SPILLED_TOKENS: u32 = 4;
+
+/// The port of each unit of one scheduler, and a last one that never closes, for instructions that need no unit.
+#[derive(Clone, Copy, Default)]
+pub struct UnitPorts(pub [Port; Unit::COUNT + 1]);
+
+impl UnitPorts {
+    #[inline(always)]
+    pub fn of(&self, unit: Option<Unit>) -> Port {
+        self.0[unit.map_or(Unit::COUNT, |unit| unit as usize)]
+    }
+}
+
+/// One of an SMX's places for a warp: all that picking and issuing needs, in one line of the host's cache.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 pub struct WarpSlot {
     /// Its next instruction.
-    pub pc: Pc,
+    pub pc: u32,
+    /// The line of code that it is in.
+    pub code_line: u32,
     /// The cycle after that of its last instruction.
     pub since: u64,
     /// What its next instruction waits for, its operands aside.
     pub hold: Wake,
     /// When its next instruction could issue, given a free unit.
     pub wake: Wake,
-    /// The line of code that it is in.
-    pub code_line: u64,
+    /// When the line of code after its own is there.
+    pub prefetched: u64,
+    /// Tells it from earlier warps in this slot, whose stores may still be in flight.
+    pub generation: u32,
+    /// The groups of its divergence stack that are in memory.
+    pub spilled: u16,
     /// Code and constants on their way to it.
     pub fetches: u8,
-    pub scheduler: u8,
     pub launch: LaunchSlot,
     /// Its block's slot, and its number in the block.
     pub block: u8,
     pub index: u8,
-    /// Tells it from earlier warps in this slot, whose stores may still be in flight.
-    pub generation: u32,
+    /// These belong to the slot, and never change.
+    pub scheduler: u8,
+    pub units: UnitPorts,
+}
+
+impl WarpSlot {
+    /// Moves tokens out or in so that the top of a divergence stack of `depth` is in the SMX. Returns the cycles taken.
+    #[inline(always)]
+    pub fn fit_stack(&mut self, depth: u32, config: &Config) -> u32 {
+        let least = depth.saturating_sub(config.smx.stack_entries).div_ceil(SPILLED_TOKENS);
+        let spilled = u32::from(self.spilled).min(depth / SPILLED_TOKENS).max(least);
+        let moved = spilled.abs_diff(std::mem::replace(&mut self.spilled, spilled as u16).into());
+        moved.saturating_mul(config.smx.stack_spill_latency).min(u32::MAX / 2)
+    }
+
+    /// Keeps its next instruction back until `wake` at least.
+    #[inline]
+    pub fn hold_until(&mut self, wake: Wake) {
+        self.hold = self.hold.max(wake);
+    }
+}
+
+/// What a warp's instructions have yet to finish.
+#[derive(Clone)]
+#[repr(C, align(64))]
+pub struct Scoreboard {
+    /// When each register and predicate has its value.
+    values: [Wake; Slot::COUNT],
     /// Its accesses that the L2 has yet to answer, and when the last answer came.
     pub accesses: u32,
-    pub last_answer: u64,
-    /// When each register and predicate has its value.
-    scoreboard: [Wake; Slot::COUNT],
-    pub started: u64,
-    /// When the line of code after its own is there.
-    pub prefetched: u64,
+    last_answer: u64,
     /// Its texture instructions that may be unfinished, oldest first.
     pub textures: VecDeque<(Option<FlightId>, Wake)>,
 }
 
-impl WarpSlot {
-    /// Empty slots, dealt out to the schedulers in turn.
-    pub fn all(schedulers: u32) -> Box<[Self; MAX_WARPS]> {
-        Box::new(std::array::from_fn(|slot| Self {
-            pc: 0,
-            since: 0,
-            hold: Wake::default(),
-            wake: Wake::default(),
-            code_line: 0,
-            fetches: 0,
-            scheduler: (slot as u32 % schedulers) as u8,
-            launch: LaunchSlot::default(),
-            block: 0,
-            index: 0,
-            generation: 0,
-            accesses: 0,
-            last_answer: 0,
-            scoreboard: [Wake::default(); _],
-            started: 0,
-            prefetched: 0,
-            textures: VecDeque::new(),
-        }))
+impl Scoreboard {
+    pub fn new() -> Self {
+        Self { values: [Wake::default(); _], accesses: 0, last_answer: 0, textures: VecDeque::new() }
     }
 
-    /// Takes in a warp at `cycle`, whose program uses so many scoreboard `slots`.
-    pub fn start(&mut self, cycle: u64, slots: usize) {
-        (self.started, self.since, self.hold) = (cycle, cycle, Wake::at(cycle, Stall::InstFetch));
-        (self.fetches, self.accesses, self.code_line) = (0, 0, u64::MAX);
-        self.scoreboard[..slots].fill(Wake::default());
+    /// Clears it for a warp whose program uses so many `slots`.
+    pub fn reset(&mut self, slots: usize) {
+        self.values[..slots].fill(Wake::default());
+        self.accesses = 0;
         self.textures.clear();
     }
 
-    /// When `next` has all that it needs, and what it gets last.
+    /// When `next`, the next instruction of `warp`, has all that it needs, and what it gets last.
     #[inline(always)]
-    pub fn wake_for(&self, next: &IssueInfo) -> Wake {
-        let mut wake = if self.fetches == 0 { self.hold } else { Wake::UNKNOWN };
-        next.waits_for.for_each(|slot| wake = wake.max(self.scoreboard[slot]));
-        if next.drain == Drain::Nothing { wake } else { wake.max(self.drained(next.drain)) }
+    pub fn wake_for(&self, warp: &WarpSlot, next: &IssueInfo) -> Wake {
+        let hold = if warp.fetches == 0 { warp.hold } else { Wake::UNKNOWN };
+        let [a, b, c, d, e, f] = next.waits_for.map(|slot| self.values[slot.index()]);
+        let wake = hold.max(a).max(b.max(c)).max(d.max(e).max(f));
+        let Some(rare) = &next.rare else { return wake };
+        rare.waits_for.iter().map(|slot| self.values[slot.index()]).fold(wake.max(self.drained(rare.drain)), Wake::max)
     }
 
-    #[cold]
     fn drained(&self, drain: Drain) -> Wake {
         match drain {
             // The block's other warps see an access as soon as it has issued.
@@ -102,7 +124,10 @@ impl WarpSlot {
     /// Notes when the results of `instruction` are there.
     #[inline(always)]
     pub fn produce(&mut self, instruction: &IssueInfo, wake: Wake) {
-        instruction.writes.for_each(|slot| self.scoreboard[slot] = wake);
+        instruction.writes.iter().for_each(|slot| self.values[slot.index()] = wake);
+        if let Some(rare) = &instruction.rare {
+            rare.writes.iter().for_each(|slot| self.values[slot.index()] = wake);
+        }
     }
 
     /// The same for an access that had to go to the L2.
@@ -111,11 +136,5 @@ impl WarpSlot {
         self.produce(instruction, wake);
         self.accesses -= 1;
         self.last_answer = self.last_answer.max(wake.cycle());
-    }
-
-    /// Keeps its next instruction back until `wake` at least.
-    #[inline]
-    pub fn hold_until(&mut self, wake: Wake) {
-        self.hold = self.hold.max(wake);
     }
 }

@@ -76,13 +76,32 @@ fn sources_in_one_register_bank_slow_the_scheduler() {
 #[test]
 fn each_replay_delays_the_warp_and_its_result() {
     let source = "20 S2R R0, SR_TID.X\n20 SHL R0, R0, 0x8\n20 LDS R1, [R0]\n20 NOP\n20 MOV R2, R1";
-    assert_eq!(gaps(&[], source)[2..4], [31 * 14 + 1, 25]);
+    assert_eq!(gaps(&[], source)[2..4], [26 + 31 * 14 + 1, 25]);
+}
+
+#[test]
+fn wide_words_hold_the_unit_longer_and_split_without_delay() {
+    let source = "20 LDS R0, [RZ]\n20 LDS.64 R2, [RZ]\n20 LDS.128 R4, [RZ]\n20 LDS R1, [RZ]";
+    assert_eq!(gaps(&["lsu.wide_pass_cycles=3"], source), [1, 3, 6, 1]);
 }
 
 #[test]
 fn a_taken_branch_refills_the_instruction_buffer() {
     let source = "22 @!PT BRA over\n22 BRA over\n20 NOP\nover:\n20 NOP";
     assert_eq!(gaps(&["smx.branch_latency=7"], source), [3, 10, 1]);
+}
+
+#[test]
+fn a_deep_divergence_stack_spills_four_tokens_at_a_time() {
+    let source = format!("{}20 BRA end\n20 NOP\nend:\n20 NOP", "20 SSY end\n".repeat(9));
+    let branch = |entries| gaps(&[entries, "smx.branch_latency=0", "smx.stack_spill_latency=50"], &source)[9];
+    assert_eq!(["smx.stack_entries=9", "smx.stack_entries=5", "smx.stack_entries=4"].map(branch), [1, 51, 101]);
+}
+
+#[test]
+fn an_atomic_holds_its_warp() {
+    let source = "20 MOV32I R0, 0x100000\n20 RED.ADD [R0], R0";
+    assert_eq!(gaps(&["lsu.atomic_latency=100"], source)[1], 26 + 31 * 14 + 100);
 }
 
 #[test]
@@ -126,6 +145,22 @@ impl WarpScheduler for Throttle {
     fn pick(&mut self, warps: &Warps) -> Option<usize> {
         warps.youngest(warps.ready()).filter(|_| warps.cycle().is_multiple_of(10))
     }
+}
+
+struct Never;
+
+impl WarpScheduler for Never {
+    fn pick(&mut self, _: &Warps) -> Option<usize> {
+        None
+    }
+}
+
+#[test]
+fn no_policy_can_starve_a_warp() {
+    let mut policies = Policies::default();
+    policies.warp_schedulers.add("never", |_| Box::new(Never));
+    let (issues, _) = Rig::with_policies(&["smx.warp_scheduler=never"], &policies).warm_issues("20 NOP\n20 EXIT", 32);
+    assert!((4096..9000).contains(&(issues[1].issued - issues[0].issued)));
 }
 
 #[test]

@@ -1,7 +1,5 @@
-//! Tells Cargo about the folders that are embedded in the executable, so that it notices a new file in them.
+//! guest-lib is embedded in the executable. This makes Cargo notice a new file in it.
 
 fn main() {
-    for folder in ["guest-lib", "labs", "examples"] {
-        println!("cargo::rerun-if-changed={folder}");
-    }
+    println!("cargo::rerun-if-changed=guest-lib");
 }

@@ -45,7 +45,9 @@ pub struct FileView {
 
 impl PartialEq for FileView {
     fn eq(&self, other: &Self) -> bool {
-        (self.identity, self.offset, self.sharing) == (other.identity, other.offset, other.sharing)
+        let key =
+            |view: &Self| (view.identity, view.offset, view.sharing, view.file_len, view.permissions, view.is_linked());
+        key(self) == key(other)
     }
 }
 

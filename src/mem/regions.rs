@@ -45,20 +45,12 @@ impl Region {
 pub struct Regions(BTreeMap<u64, Region>);
 
 impl Regions {
-    /// Adds a region over free addresses, joining it to a like one just below.
+    /// Adds a region over free addresses, joining it to the neighbours that it continues or that continue it.
     pub fn insert(&mut self, region: Region) {
-        match self.0.range_mut(..region.range.start).next_back() {
-            Some((_, below))
-                if below.range.end == region.range.start
-                    && below.purpose == region.purpose
-                    && !matches!(region.purpose, Purpose::File(_)) =>
-            {
-                below.range.end = region.range.end;
-            }
-            _ => {
-                self.0.insert(region.range.start, region);
-            }
-        }
+        let Range { start, end } = region.range;
+        self.0.insert(start, region);
+        self.join_at(end);
+        self.join_at(start);
     }
 
     /// Frees `range`, and returns the parts of it that were taken.
@@ -96,6 +88,17 @@ impl Regions {
                 gap
             })
             .filter(|gap| !gap.is_empty())
+    }
+
+    fn join_at(&mut self, address: u64) {
+        let mut nearest = self.0.range_mut(..=address).rev().map(|(_, region)| region);
+        if let (Some(upper), Some(lower)) = (nearest.next(), nearest.next())
+            && lower.range.end == address
+            && lower.part(upper.range.clone()) == *upper
+        {
+            lower.range.end = upper.range.end;
+            self.0.remove(&address);
+        }
     }
 
     fn split_at(&mut self, address: u64) {

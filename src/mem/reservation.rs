@@ -11,6 +11,11 @@ use std::os::unix::fs::FileExt;
 use memmap2::{Advice, MmapMut, MmapOptions, UncheckedAdvice};
 use nix::unistd::{SysconfVar, sysconf};
 
+/// Bits of an entry in the host's page map, and how many entries are read at once.
+const PRESENT_OR_SWAPPED: u64 = 3 << 62;
+const OF_A_FILE: u64 = 1 << 61;
+const PAGES_PER_QUERY: usize = 1 << 14;
+
 /// A range of the host's address space, readable and writable throughout.
 pub struct Reservation {
     map: MmapMut,
@@ -55,30 +60,37 @@ impl Reservation {
         self.replace(range, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
     }
 
-    /// The parts of `range` that may have been written, leaving out pages that belong to a file.
+    /// The parts of `range` that may have been written, leaving out pages that belong to a file. On a host with no
+    /// page map, they are the parts that are not zero.
     pub fn touched(&self, range: Range<usize>) -> Vec<Range<usize>> {
-        self.touched_by_page_map(range.clone()).unwrap_or_else(|_| vec![range])
-    }
-
-    /// Asks the host's page map, which has one 64-bit entry for each page.
-    fn touched_by_page_map(&self, range: Range<usize>) -> io::Result<Vec<Range<usize>>> {
-        const PRESENT_OR_SWAPPED: u64 = 3 << 62;
-        const OF_A_FILE: u64 = 1 << 61;
-        let first = range.start / self.host_page;
-        let mut entries = vec![0_u64; range.end.div_ceil(self.host_page) - first];
-        let position = (self.map.as_ptr() as usize / self.host_page + first) * size_of::<u64>();
-        File::open("/proc/self/pagemap")?.read_exact_at(bytemuck::cast_slice_mut(&mut entries), position as u64)?;
-        let mut runs: Vec<Range<usize>> = Vec::new();
-        for (page, entry) in (first..).zip(entries) {
-            if entry & PRESENT_OR_SWAPPED != 0 && entry & OF_A_FILE == 0 {
+        let (mut runs, page_map) = (Vec::<Range<usize>>::new(), File::open("/proc/self/pagemap").ok());
+        let pages = range.start / self.host_page..range.end.div_ceil(self.host_page);
+        for first in pages.clone().step_by(PAGES_PER_QUERY) {
+            let group = first..pages.end.min(first + PAGES_PER_QUERY);
+            let entries = page_map.as_ref().and_then(|map| self.page_map_entries(map, group.clone()).ok());
+            for page in group {
                 let bytes = range.start.max(page * self.host_page)..range.end.min((page + 1) * self.host_page);
+                let is_touched = match &entries {
+                    Some(entries) => {
+                        entries[page - first] & PRESENT_OR_SWAPPED != 0 && entries[page - first] & OF_A_FILE == 0
+                    }
+                    None => self.map[bytes.clone()].iter().fold(0, |bits, byte| bits | byte) != 0,
+                };
                 match runs.last_mut() {
+                    _ if !is_touched => {}
                     Some(run) if run.end == bytes.start => run.end = bytes.end,
                     _ => runs.push(bytes),
                 }
             }
         }
-        Ok(runs)
+        runs
+    }
+
+    fn page_map_entries(&self, page_map: &File, pages: Range<usize>) -> io::Result<Vec<u64>> {
+        let mut entries = vec![0_u64; pages.len()];
+        let position = (self.map.as_ptr() as usize / self.host_page + pages.start) * size_of::<u64>();
+        page_map.read_exact_at(bytemuck::cast_slice_mut(&mut entries), position as u64)?;
+        Ok(entries)
     }
 
     fn replace(&mut self, range: Range<usize>, flags: i32, file: RawFd, offset: u64) -> io::Result<()> {

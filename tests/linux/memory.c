@@ -1,5 +1,6 @@
 // The break and mappings, of memory and of files.
 #include "check.h"
+#include <sys/resource.h>
 
 enum { PAGE = 4096, RW = PROT_READ | PROT_WRITE, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
 
@@ -73,10 +74,24 @@ static void new_code(void) {
   }
 }
 
+static int descend(int depth) {
+  volatile char room[PAGE];
+  room[0] = 1;
+  return depth ? descend(depth - 1) + room[0] : 0;
+}
+
+static void a_raised_stack_limit(void) {
+  struct rlimit limit;
+  CHECK(getrlimit(RLIMIT_STACK, &limit) == 0);
+  limit.rlim_cur = 32 << 20;
+  CHECK(setrlimit(RLIMIT_STACK, &limit) == 0 && descend(3000) == 3000);
+}
+
 int main(void) {
   RUN(anonymous);
   RUN(growing);
   RUN(sharing);
   RUN(of_files);
   RUN(new_code);
+  RUN(a_raised_stack_limit);
 }

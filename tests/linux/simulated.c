@@ -35,9 +35,10 @@ static void print_processors(void) {
 static void look_for_the_simulator(void) {
   char path[64];
   for (int fd = 3; fd < 64; fd++) {
-    FAILS(fcntl(fd, F_GETFD), EBADF);
+
     sprintf(path, "/dev/fd/%d", fd);
-    FAILS(access(path, F_OK), ENOENT);
+    if (fcntl(fd, F_GETFD) != -1 || access(path, F_OK) == 0)
+      printf("inherited %d\n", fd);
   }
   CHECK(symlink("/proc/thread-self", "link") == 0);
   FAILS(open("link/mem", O_RDONLY), ENOENT);

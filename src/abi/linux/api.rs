@@ -98,13 +98,13 @@ pub enum Outcome {
     DeviceCall(DeviceCall),
     /// The CPU was refused at `address`, in device memory. If the page still refuses when the thread tries again, in
     /// its next step, that is a segmentation fault. Managed memory migrates here.
-    DeviceFault { process: ProcessId, space: SpaceId, address: u64 },
+    DeviceFault { space: SpaceId, address: u64 },
     /// No thread can run now.
     Idle(Idle),
-    /// `child` is a new copy of `parent`. It is not reported for `vfork`, whose child borrows the parent's space.
-    Forked { parent: ProcessId, parent_space: SpaceId, child: ProcessId, child_space: SpaceId },
+    /// A process has been copied. This is not reported for `vfork`, whose child borrows the parent's space.
+    Forked { parent_space: SpaceId, child_space: SpaceId },
     /// A process is done with `space`, by `exit`, `execve` or a signal. The space is dropped in the next step.
-    Released { process: ProcessId, space: SpaceId },
+    Released { space: SpaceId },
     /// Every process has ended. This is how the first one did.
     Finished(Exit),
 }
@@ -115,7 +115,6 @@ pub struct DeviceCall {
     pub process: ProcessId,
     pub thread: ThreadId,
     pub space: SpaceId,
-    pub width: Width,
     /// The opening of `/dev/kepler` for an ioctl, and `None` for `int $0x80`.
     pub file: Option<DeviceFileId>,
     pub code: u32,

@@ -121,7 +121,7 @@ impl Task<'_> {
         if self.linux.programs.first() == Some(&pid) {
             self.linux.exit = Some(exit);
         } else if let Exit::Signal { report: Some(report), .. } = exit {
-            self.observers.warn(format!("process {pid} crashed: {report}"));
+            self.observers.warn(report);
         }
     }
 
@@ -161,7 +161,7 @@ impl Task<'_> {
         }
         if !self.linux.processes.iter().any(|(&id, other)| id != process && other.space == space) {
             self.linux.images.remove(&space);
-            self.linux.outcomes.push_back(Outcome::Released { process, space });
+            self.linux.outcomes.push_back(Outcome::Released { space });
         }
     }
 }

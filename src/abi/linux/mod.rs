@@ -16,6 +16,8 @@ mod record;
 mod scheduler;
 mod signal;
 mod task;
+#[cfg(test)]
+mod tests;
 mod timer;
 mod wait;
 

@@ -2,6 +2,8 @@
 
 use std::ops::Bound;
 
+use nix::sys::resource::Resource;
+
 use super::calls::PendingCall;
 use super::process::Trap;
 use super::signal::{Signal, SignalInfo};
@@ -52,7 +54,7 @@ impl Linux {
             }
         }
         let outcome = self.outcomes.pop_front().unwrap_or(Outcome::Ran);
-        if let Outcome::Released { space, .. } = outcome {
+        if let Outcome::Released { space } = outcome {
             self.released = Some(space);
         }
         Step { instructions, system_time, outcome }
@@ -102,9 +104,11 @@ impl Task<'_> {
         }
         match self.thread().trap.take() {
             Some(Trap::Call(call)) => {
-                self.linux.turn.left = self.linux.turn.left.saturating_sub(CALL_SHARE);
+                // A call costs the same however often it waits, since that may depend on the host.
+                let (share, time) = if call.attempt.has_waited { (0, SimTime::ZERO) } else { (CALL_SHARE, CALL_TIME) };
+                self.linux.turn.left = self.linux.turn.left.saturating_sub(share);
                 self.serve(call);
-                return (0, CALL_TIME);
+                return (0, time);
             }
             Some(Trap::Timestamp) => {
                 let ticks = self.linux.settings.timestamp_rate.ticks_at(self.linux.now);
@@ -155,7 +159,7 @@ impl Task<'_> {
         })
     }
 
-    /// Whether a refused access deserves another try: a mapped file has grown, or managed memory may migrate.
+    /// Whether a refused access deserves another try: the stack or a mapped file has grown, or managed memory may migrate.
     pub fn may_retry(&mut self, fault: mem::Fault) -> bool {
         let address = fault.address;
         match self.spaces[self.space].region_at(address).map(|region| &region.purpose) {
@@ -164,10 +168,14 @@ impl Task<'_> {
             }
             Some(Purpose::Device) if self.linux.threads[self.tid].refused != Some(address) => {
                 self.thread().refused = Some(address);
-                self.linux.outcomes.push_back(Outcome::DeviceFault { process: self.pid, space: self.space, address });
+                self.linux.outcomes.push_back(Outcome::DeviceFault { space: self.space, address });
                 true
             }
-            _ => false,
+            None => {
+                let limit = self.process().limits.soft(Resource::RLIMIT_STACK);
+                self.linux.images[self.space].layout.grow_stack(&mut self.spaces[self.space], address, limit)
+            }
+            Some(_) => false,
         }
     }
 }

@@ -16,7 +16,7 @@ pub fn is_cuda_call(number: u32, second_argument: u64) -> bool {
 
 /// Hands the call to the machine, and sleeps until that has an answer.
 pub fn call(task: &mut Task, file: Option<DeviceFileId>, code: u32, words: u64) -> Reply {
-    let (process, thread, space, width) = (task.pid, task.tid, task.space, task.memory().width());
-    task.linux.outcomes.push_back(Outcome::DeviceCall(DeviceCall { process, thread, space, width, file, code, words }));
+    let call = DeviceCall { process: task.pid, thread: task.tid, space: task.space, file, code, words };
+    task.linux.outcomes.push_back(Outcome::DeviceCall(call));
     Err(Wait::on(Awaited::Device { code }).into())
 }

@@ -1,6 +1,7 @@
 //! Reading, writing and seeking.
 
 use std::io::IoSlice;
+use std::os::unix::fs::FileTypeExt;
 use std::rc::Rc;
 
 use nix::errno::Errno;
@@ -20,6 +21,8 @@ use crate::mem::Width;
 
 /// The most bytes that one call copies between files.
 const COPY_LIMIT: u64 = 256 << 10;
+/// How long, on the host, a read waits for more from a pipe that feeds the simulator.
+const FEED_PATIENCE_MS: u8 = 20;
 
 pub fn read(task: &mut Task, fd: i32, data: u64, len: u64, at: Option<i64>) -> Reply {
     read_into(task, fd, &Buffers::one(data, len), at)
@@ -66,12 +69,23 @@ fn read_into(task: &mut Task, fd: i32, buffers: &Buffers, at: Option<i64>) -> Re
 }
 
 fn read_host(host: &HostFile, bytes: &mut [u8]) -> Result<usize, Errno> {
-    // An inherited stream would block the simulator, and a named pipe that has no writer yet would seem to be at its end.
-    let is_shared = matches!(host.stream, Stream::Inherited | Stream::Outside);
-    if is_shared && !bytes.is_empty() && host.poll(PollFlags::POLLIN, PollTimeout::ZERO)?.is_empty() {
-        return Err(Errno::EAGAIN);
+    if bytes.is_empty() || matches!(host.stream, Stream::Storage | Stream::Private) {
+        return unistd::read(&host.file, bytes);
     }
-    unistd::read(&host.file, bytes)
+    // A plain read of an inherited stream would block the simulator, and would take a named pipe that has no writer
+    // yet to be at its end. From a pipe that feeds the run, the guest gets as much as it asks for while bytes keep
+    // coming, so that the pace of the writer does not show in the run.
+    let is_fed = host.stream == Stream::Inherited && host.file.metadata().is_ok_and(|file| file.file_type().is_fifo());
+    let patience = PollTimeout::from(if is_fed { FEED_PATIENCE_MS } else { 0 });
+    let mut len = 0;
+    while host.poll(PollFlags::POLLIN, patience).is_ok_and(|events| !events.is_empty()) {
+        let count = unistd::read(&host.file, &mut bytes[len..])?;
+        len += count;
+        if !is_fed || count == 0 || len == bytes.len() {
+            return Ok(len);
+        }
+    }
+    if len == 0 { Err(Errno::EAGAIN) } else { Ok(len) }
 }
 
 /// Reads from a file that yields one record of `size` bytes at a time, if `next` has one.

@@ -133,7 +133,7 @@ fn start_process(task: &mut Task, cloning: &Cloning, child: ProcessId, space: Sp
     }
     task.linux.processes.insert(child, process);
     if space != task.space {
-        let forked = Outcome::Forked { parent: task.pid, parent_space: task.space, child, child_space: space };
+        let forked = Outcome::Forked { parent_space: task.space, child_space: space };
         task.linux.outcomes.push_back(forked);
     }
 }

@@ -243,6 +243,7 @@ calls! { t;
     gettid() => Ok(t.tid.0.into());
     set_tid_address(address: Pointer) => threads::set_tid_address(t, address);
     set_robust_list(list: Pointer, _len: Size) => threads::set_robust_list(t, list);
+    get_robust_list(_thread: Int, list: Pointer, len: Pointer) => threads::get_robust_list(t, list, len);
     arch_prctl(command: ArchCommand, argument: Pointer) => threads::arch_prctl(t, command, argument);
     set_thread_area(descriptor: Pointer) => threads::set_thread_area(t, descriptor);
     get_thread_area(descriptor: Pointer) => threads::get_thread_area(t, descriptor);
@@ -334,13 +335,9 @@ calls! { t;
     fadvise64 | fadvise64_64 | readahead | sync | mlockall | munlockall | membarrier | personality
         | setpriority | nice | sched_setaffinity | sched_setparam | sched_getscheduler() => Ok(0);
 
-    // What libraries try first, and do without on any kernel or file system that lacks it. These get no warning.
-    rseq | openat2 | pidfd_open | io_uring_setup | get_mempolicy | set_mempolicy | mbind() => Err(Errno::ENOSYS.into());
-    splice | tee | vmsplice() => Err(Errno::EINVAL.into());
+    // What the C library and `ls` try at every turn, and do without on any kernel or file system that lacks it.
+    // These get no warning, as all other missing calls do.
+    rseq() => Err(Errno::ENOSYS.into());
     getxattr | lgetxattr | fgetxattr | listxattr | llistxattr | flistxattr | setxattr | lsetxattr | fsetxattr
         | removexattr | lremovexattr | fremovexattr() => Err(Errno::EOPNOTSUPP.into());
-
-    // What only an administrator may do.
-    settimeofday | clock_settime | clock_settime64 | sethostname | setdomainname | setgroups | setgroups32 | chroot
-        | mount | umount2 | reboot() => Err(Errno::EPERM.into());
 }

@@ -27,6 +27,12 @@ pub fn set_robust_list(task: &mut Task, list: u64) -> Reply {
     Ok(0)
 }
 
+pub fn get_robust_list(task: &mut Task, list_address: u64, len_address: u64) -> Reply {
+    let list = task.thread().robust_list;
+    task.put_words(list_address, &[list])?;
+    done(task.put_words(len_address, &[3 * task.width.bytes()]))
+}
+
 pub fn arch_prctl(task: &mut Task, command: i32, argument: u64) -> Reply {
     require(task.width == Width::Bits64, Errno::EINVAL)?;
     let segment = if matches!(command, ARCH_SET_FS | ARCH_GET_FS) { Segment::Fs } else { Segment::Gs };

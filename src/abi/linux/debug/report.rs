@@ -20,12 +20,18 @@ const MAX_INSTRUCTION_LEN: u64 = 15;
 /// The cause on the first line, then the instruction and a backtrace.
 pub fn crash_report(task: &Task, info: &SignalInfo) -> String {
     let (thread, space) = (&task.linux.threads[task.tid], &task.spaces[task.space]);
-    let mut lines = vec![match &info.detail {
+    let cause = match &info.detail {
         Detail::Fault { cause, .. } => cause.clone(),
-        Detail::Sender { process, .. } if *process == task.pid => format!("the program sent itself {}", info.signal),
-        Detail::Sender { process, .. } => format!("process {process} sent it {}", info.signal),
-        _ => format!("it did not handle {}", info.signal),
-    }];
+        Detail::Sender { process, .. } if *process == task.pid => "it sent itself the signal".to_owned(),
+        Detail::Sender { process, .. } => format!("process {process} sent the signal"),
+        _ => "it has no handler for the signal".to_owned(),
+    };
+    let who = if task.linux.programs.first() == Some(&task.pid) {
+        "the program".to_owned()
+    } else {
+        format!("process {}", task.pid)
+    };
+    let mut lines = vec![format!("{who} crashed with {}: {cause}", info.signal)];
     let rip = thread.cpu.rip;
     let code = (1..=MAX_INSTRUCTION_LEN).rev().find_map(|len| space.bytes(rip, len, Permissions::CPU_EXECUTE).ok());
     let instruction = code.map(|code| format!(": {}", disassemble(code, rip, space.width()).0)).unwrap_or_default();
@@ -123,6 +129,8 @@ fn backtrace(cpu: &Cpu, space: &AddressSpace, objects: &mut Objects) -> Vec<Stri
             let line = object.line(address).map(|line| format!(" at {line}")).unwrap_or_default();
             format!("{function}{line} ({})", object.name)
         });
+        let place =
+            if frame.interrupted(space).is_some() { Some("the return from a signal handler".into()) } else { place };
         lines.push(format!("    #{:<2} {:#x} in {}", lines.len(), frame.address, place.as_deref().unwrap_or("??")));
         next = frame.caller(space, objects);
     }

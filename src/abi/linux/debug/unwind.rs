@@ -6,6 +6,7 @@ use gimli::{
 };
 
 use super::objects::{Object, Objects, Reader};
+use crate::abi::linux::signal::interrupted_state;
 use crate::mem::{AddressSpace, Permissions, Width};
 use crate::x86::Cpu;
 use crate::x86::Gpr::{self, *};
@@ -36,7 +37,15 @@ impl Frame {
         self.address - u64::from(self.is_return_address)
     }
 
+    /// The frame that a signal interrupted, if this is the one that its handler returns to.
+    pub fn interrupted(&self, space: &AddressSpace) -> Option<Self> {
+        interrupted_state(space, self.address, self.registers[self.number(Rsp)]).map(|cpu| Self::innermost(&cpu))
+    }
+
     pub fn caller(&self, space: &AddressSpace, objects: &mut Objects) -> Option<Self> {
+        if let Some(interrupted) = self.interrupted(space) {
+            return Some(interrupted);
+        }
         let described =
             objects.at(space, self.place()).and_then(|(object, address)| self.follow_table(space, &object, address));
         let caller = described.or_else(|| self.guess_caller(space))?;
@@ -68,7 +77,7 @@ impl Frame {
             _ => None,
         };
         let mut caller = self.returning_to(recover(entry.cie().return_address_register()).unwrap_or(0), frame_address);
-        caller.is_return_address = !entry.is_signal_trampoline();
+
         for (number, value) in (0..).zip(&mut caller.registers) {
             *value = recover(Register(number)).unwrap_or(*value);
         }

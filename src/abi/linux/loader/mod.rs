@@ -37,6 +37,9 @@ pub const LOWEST_ADDRESS: u64 = 0x1_0000;
 /// How many scripts may name each other as interpreter, and the longest `#!` line, as in Linux.
 const MAX_SCRIPTS: usize = 4;
 const FIRST_LINE: usize = 256;
+/// The bounds on the first thread's stack, whatever its resource limit says.
+const MIN_STACK: u64 = 128 << 10;
+const MAX_STACK: u64 = 1 << 30;
 /// The free addresses below the stack, which catch its overflow.
 pub const STACK_GUARD: u64 = 1 << 20;
 
@@ -115,6 +118,19 @@ impl Layout {
         above.or_else(|| space.find_free(LOWEST_ADDRESS..self.stack.start - STACK_GUARD, len, PAGE_SIZE))
     }
 
+    /// Extends the stack down to `address`, if a program has raised its `limit` that far and there is room.
+    pub fn grow_stack(&mut self, space: &mut AddressSpace, address: u64, limit: u64) -> bool {
+        let more = page_floor(address)..self.stack.start;
+        let has_grown = address < self.stack.start
+            && self.stack.end - more.start <= limit.min(MAX_STACK)
+            && space.regions_in(more.start.saturating_sub(STACK_GUARD)..more.end).next().is_none()
+            && space.map(more.clone(), space.permissions(more.end) & Permissions::CPU_ALL, Purpose::Stack).is_ok();
+        if has_grown {
+            self.stack.start = more.start;
+        }
+        has_grown
+    }
+
     /// The library that the dynamic loader must load before all others.
     pub fn preload(&self) -> Option<&'static str> {
         self.redirects.library()
@@ -159,7 +175,7 @@ pub fn load(
     let base = if program.width == Width::Bits64 && span >= 1 << 35 { 1 << 32 } else { 0x40_0000 };
     let image = program.map(&mut space, base)?;
     let heap_room = if span >= 1 << 32 { span / 16 } else { 16 << 20 };
-    let stack_size = page_floor(limits.soft(Resource::RLIMIT_STACK).min(span / 8).clamp(1 << 17, 1 << 30));
+    let stack_size = page_floor(limits.soft(Resource::RLIMIT_STACK).min(span / 8).clamp(MIN_STACK, MAX_STACK));
     let bottom = image.range.end + heap_room + STACK_GUARD;
     let mut layout = Layout {
         executable: program.path.clone(),

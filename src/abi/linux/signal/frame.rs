@@ -13,7 +13,7 @@
 use super::{Action, Detail, INFO_SIZE, Signal, SignalInfo, SignalSet};
 use crate::abi::linux::record::Record;
 use crate::abi::linux::task::Task;
-use crate::mem::{Fault, Width};
+use crate::mem::{AddressSpace, Fault, Permissions, Width};
 use crate::x86::Gpr::{self, *};
 use crate::x86::{Cpu, Segment};
 
@@ -58,11 +58,14 @@ const FXSAVE_OFFSET_32: u64 = 112;
 const FLOATING_POINT_SIZE_32: u64 = FXSAVE_OFFSET_32 + 512;
 /// The bytes below the stack pointer that x86-64 code may use.
 const RED_ZONE: u64 = 128;
+const RETURN_CODE_ROOM: usize = 8;
 const DIRECTION_FLAG: u64 = 1 << 10;
 const SA_RESTORER: i32 = 0x0400_0000;
-/// `mov eax, 173; int 0x80` and `pop eax; mov eax, 119; int 0x80`: the calls that return from an i386 handler.
-const RT_SIGRETURN_CODE: [u8; 8] = [0xb8, 173, 0, 0, 0, 0xcd, 0x80, 0];
-const SIGRETURN_CODE: [u8; 8] = [0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80];
+/// The code that handlers return to. On i386 it is `mov eax, 173; int 0x80` or, from a plain frame,
+/// `pop eax; mov eax, 119; int 0x80`; on x86-64 it is `mov rax, 15; syscall`.
+const RT_SIGRETURN_CODE: &[u8] = &[0xb8, 173, 0, 0, 0, 0xcd, 0x80];
+const SIGRETURN_CODE: &[u8] = &[0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80];
+const RT_SIGRETURN_CODE_64: &[u8] = &[0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05];
 
 fn context_layout(width: Width) -> (&'static [Slot], u64) {
     match width {
@@ -128,18 +131,22 @@ impl Task<'_> {
                 (start, record().bytes(&ucontext).bytes(&siginfo), arguments)
             }
             Width::Bits32 if action.has(libc::SA_SIGINFO) => {
-                let start = place(12 + INFO_SIZE + ucontext.len() + RT_SIGRETURN_CODE.len());
+                let start = place(12 + INFO_SIZE + ucontext.len() + RETURN_CODE_ROOM);
                 let pointers = [start.wrapping_add(16), start.wrapping_add(16 + INFO_SIZE as u64)];
                 let body = record().word(signal).words(&pointers).bytes(&siginfo).bytes(&ucontext);
-                (start, body.bytes(&RT_SIGRETURN_CODE), [(Rax, signal), (Rdx, pointers[0]), (Rcx, pointers[1])])
+                (
+                    start,
+                    body.bytes(RT_SIGRETURN_CODE).aligned(4),
+                    [(Rax, signal), (Rdx, pointers[0]), (Rcx, pointers[1])],
+                )
             }
             Width::Bits32 => {
                 let body = record().word(signal).bytes(&context).bytes(&[0; FLOATING_POINT_SIZE_32 as usize]);
-                let body = body.word(mask.0 >> 32).bytes(&SIGRETURN_CODE);
+                let body = body.word(mask.0 >> 32).bytes(SIGRETURN_CODE);
                 (place(body.len()), body, [(Rax, signal), (Rdx, 0), (Rcx, 0)])
             }
         };
-        let return_code = start.wrapping_add(width.bytes() + (body.len() - SIGRETURN_CODE.len()) as u64);
+        let return_code = start.wrapping_add(width.bytes() + (body.len() - RETURN_CODE_ROOM) as u64);
         let return_address = if action.has(SA_RESTORER) { action.restorer } else { return_code };
         self.put(start, &record().word(return_address).bytes(&body))?;
 
@@ -155,46 +162,63 @@ impl Task<'_> {
 
     /// Restores the state in a frame with a `ucontext`, which the handler may have changed.
     pub fn pop_frame(&mut self) -> Result<(), Fault> {
-        let cpu = &self.thread().cpu;
-        let (width, rsp) = (cpu.width(), cpu.get(Rsp));
-        let ucontext = if width == Width::Bits32 { rsp + 12 + INFO_SIZE as u64 } else { rsp };
-        let context = ucontext.wrapping_add(UCONTEXT_HEAD * width.bytes());
-        self.thread().mask = SignalSet::blockable(self.load(context.wrapping_add(context_layout(width).1))?);
-        self.restore_context(context).map(drop)
+        let (thread, space) = (&mut self.linux.threads[self.tid], &self.spaces[self.space]);
+        let context = context_address(space.width(), thread.cpu.get(Rsp));
+        let mask = space.load(context.wrapping_add(context_layout(space.width()).1), Permissions::CPU_READ)?;
+        thread.mask = SignalSet::blockable(mask);
+        load_context(space, context, &mut thread.cpu).map(drop)
     }
 
     /// The same for a plain i386 frame, whose return code has popped the signal's number.
     pub fn pop_plain_frame(&mut self) -> Result<(), Fault> {
-        let context = self.thread().cpu.get(Rsp);
-        let upper: u32 = self.load(context.wrapping_add(CONTEXT_SIZE_32 + FLOATING_POINT_SIZE_32))?;
-        let lower = self.restore_context(context)?;
-        self.thread().mask = SignalSet::blockable(u64::from(upper) << 32 | lower);
+        let (thread, space) = (&mut self.linux.threads[self.tid], &self.spaces[self.space]);
+        let context = thread.cpu.get(Rsp);
+        let upper = space.load_word(context.wrapping_add(CONTEXT_SIZE_32 + FLOATING_POINT_SIZE_32))?;
+        thread.mask = SignalSet::blockable(upper << 32 | load_context(space, context, &mut thread.cpu)?);
         Ok(())
     }
+}
 
-    /// Returns the part of the mask that the context holds.
-    fn restore_context(&mut self, context: u64) -> Result<u64, Fault> {
-        let mut cpu = self.thread().cpu.clone();
-        let (width, mut mask) = (cpu.width(), 0);
-        for (index, slot) in context_layout(width).0.iter().enumerate() {
-            let [value] = self.words_of(context.wrapping_add(index as u64 * width.bytes()), width)?;
-            match *slot {
-                General(register) => cpu.set(register, value),
-                // A selector that does not load leaves the register as it is.
-                Selector(segment @ (Segment::Fs | Segment::Gs)) => drop(cpu.set_selector(segment, value as u16)),
-                Rip => cpu.rip = value,
-                Flags => cpu.set_rflags(value),
-                Mask => mask = value,
-                FloatingPoint if value == 0 => cpu.reset_floating_point(),
-                FloatingPoint if width == Width::Bits64 => cpu.fxrstor(&self.load(value)?),
-                FloatingPoint => {
-                    cpu.fxrstor(&self.load(value + FXSAVE_OFFSET_32)?);
-                    cpu.frstor(&self.load(value)?);
-                }
-                _ => {}
+/// If the code at `address` returns from a handler, the registers that it would restore. Many C libraries give that
+/// code no unwinding table.
+pub fn interrupted_state(space: &AddressSpace, address: u64, stack_pointer: u64) -> Option<Cpu> {
+    let is_there = |code: &[u8]| space.bytes(address, code.len() as u64, Permissions::CPU_EXECUTE) == Ok(code);
+    let context = match space.width() {
+        Width::Bits32 if is_there(SIGRETURN_CODE) => stack_pointer.wrapping_add(4),
+        Width::Bits32 if is_there(RT_SIGRETURN_CODE) => context_address(Width::Bits32, stack_pointer),
+        Width::Bits64 if is_there(RT_SIGRETURN_CODE_64) => context_address(Width::Bits64, stack_pointer),
+        _ => return None,
+    };
+    let mut cpu = Cpu::new(space.width());
+    load_context(space, context, &mut cpu).ok().map(|_| cpu)
+}
+
+/// Where the `sigcontext` is in a frame with a `ucontext`, once the handler has returned.
+fn context_address(width: Width, stack_pointer: u64) -> u64 {
+    let before_ucontext = if width == Width::Bits32 { 12 + INFO_SIZE as u64 } else { 0 };
+    stack_pointer.wrapping_add(before_ucontext + UCONTEXT_HEAD * width.bytes())
+}
+
+/// Returns the part of the mask that the context holds.
+fn load_context(space: &AddressSpace, context: u64, cpu: &mut Cpu) -> Result<u64, Fault> {
+    let (width, mut mask) = (space.width(), 0);
+    for (index, slot) in context_layout(width).0.iter().enumerate() {
+        let value = space.load_word(context.wrapping_add(index as u64 * width.bytes()))?;
+        match *slot {
+            General(register) => cpu.set(register, value),
+            // A selector that does not load leaves the register as it is.
+            Selector(segment @ (Segment::Fs | Segment::Gs)) => _ = cpu.set_selector(segment, value as u16),
+            Rip => cpu.rip = value,
+            Flags => cpu.set_rflags(value),
+            Mask => mask = value,
+            FloatingPoint if value == 0 => cpu.reset_floating_point(),
+            FloatingPoint if width == Width::Bits64 => cpu.fxrstor(&space.load(value, Permissions::CPU_READ)?),
+            FloatingPoint => {
+                cpu.fxrstor(&space.load(value + FXSAVE_OFFSET_32, Permissions::CPU_READ)?);
+                cpu.frstor(&space.load(value, Permissions::CPU_READ)?);
             }
+            _ => {}
         }
-        self.thread().cpu = cpu;
-        Ok(mask)
     }
+    Ok(mask)
 }

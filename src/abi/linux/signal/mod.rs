@@ -9,6 +9,7 @@ use std::ops::{BitAnd, BitOr, Index, IndexMut, Not};
 use nix::errno::Errno;
 use nix::unistd::getuid;
 
+pub use self::frame::interrupted_state;
 use super::ProcessId;
 use super::record::Record;
 use crate::mem::Width;

@@ -1,0 +1,52 @@
+//! Files that cannot be run, and where a program's files are found.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use super::{guest, simulate};
+
+#[test]
+fn a_file_that_cannot_run_says_why() {
+    let program = fs::read(guest("debugged", &[])).unwrap();
+    let for_arm = [&program[..18], &[183, 0], &program[20..]].concat();
+    let cases: [(&[u8], u32, &str); 7] = [
+        (&program, 0o644, "not marked executable"),
+        (&program[..40], 0o755, "header is cut short"),
+        (&program[..5000], 0o755, "cut short: it has 5000 bytes"),
+        (&for_arm, 0o755, "for AARCH64"),
+        (b"", 0o755, "empty"),
+        (b"echo", 0o755, "neither an ELF file nor a #! script"),
+        (b"#!/bin/sh\r\n", 0o755, "CRLF"),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("program");
+    simulate(&[], &path, &[]).expect_status(127).stderr_has("no such file");
+    for (bytes, mode, reason) in cases {
+        fs::write(&path, bytes).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
+        simulate(&[], &path, &[]).expect_status(126).stderr_has(reason);
+    }
+}
+
+#[test]
+fn a_sysroot_supplies_the_interpreter_and_keeps_its_own_absolute_links() {
+    let program = guest("debugged", &["-Wl,--dynamic-linker=/elsewhere/loader"]);
+    simulate(&[], &program, &[]).expect_status(126).stderr_has("/elsewhere/loader").stderr_has("--sysroot");
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("elsewhere")).unwrap();
+    fs::copy("/lib64/ld-linux-x86-64.so.2", root.path().join("real")).unwrap();
+    symlink("/real", root.path().join("elsewhere/loader")).unwrap();
+    assert_eq!(
+        simulate(&["--sysroot", root.path().to_str().unwrap()], &program, &[]).expect_status(3).stdout,
+        "total 21\n"
+    );
+}
+
+#[test]
+fn a_static_cuda_runtime_is_replaced_unless_the_program_is_stripped() {
+    assert_eq!(simulate(&[], guest("static_runtime", &[]), &[]).success().stdout, "error 0, 1 devices\n");
+    simulate(&[], guest("static_runtime", &["-s"]), &[])
+        .expect_status(126)
+        .stderr_has("stripped")
+        .stderr_has("-cudart shared");
+}

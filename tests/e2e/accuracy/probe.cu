@@ -27,6 +27,14 @@ __global__ void arithmetic(unsigned *sum) {
   atomicAdd(sum, n);
 }
 
+// Wide loads fix the registers, so that the compiler cannot avoid three sources in one bank.
+__global__ void bank_conflicts(unsigned *sum, const float4 *input) {
+  float4 a = input[0], b = input[1], c = input[2];
+  float x = fmaf(a.x, a.z, b.x), y = fmaf(b.x, b.z, c.x), z = fmaf(c.x, c.z, a.x);
+  float u = fmaf(a.y, a.w, b.y), v = fmaf(b.y, b.w, c.y), w = fmaf(c.y, c.w, a.y);
+  atomicAdd(sum, __float_as_uint(x + y + z + u + v + w));
+}
+
 __global__ void on_chip(unsigned *sum, const unsigned *__restrict__ input, int rounds) {
   __shared__ unsigned tile[1025];
   unsigned stack[96], n = threadIdx.x;
@@ -39,7 +47,7 @@ __global__ void on_chip(unsigned *sum, const unsigned *__restrict__ input, int r
   for (int i = 0; i < rounds; i++) {
     unsigned pick = scramble(i * i + threadIdx.x / 32);
     n += stack[pick % 96] + table[pick % 64 * 64] + tile[(pick + threadIdx.x) % 256 * 4];
-    n += __ldg(input + pick % 16 * 64 + threadIdx.x % 32);
+    n += __ldg(input + pick % 16 * 64 + threadIdx.x % 8);
   }
   atomicAdd(sum, n);
 }
@@ -70,6 +78,7 @@ __global__ void parent(unsigned *sum) {
   free(malloc(16));
   increment<<<1, 1>>>(sum);
   cudaDeviceSynchronize();
+  increment<<<1, 1>>>(sum);
 }
 
 __global__ void copy_word(unsigned *to, const unsigned *from) { *to = *from + 1; }
@@ -88,6 +97,7 @@ int main() {
   cudaMemcpyToSymbol(table, pageable, sizeof table);
 
   arithmetic<<<3, 256>>>(sum);
+  bank_conflicts<<<1, 256>>>(sum, (float4 *)data);
   on_chip<<<1, 256>>>(sum, data, 24);
   scatter<<<40, 64>>>(sum, data);
   crowded<<<4, 608>>>(sum, data);
@@ -102,7 +112,11 @@ int main() {
   cudaMemcpyAsync(data, pinned, WORDS, cudaMemcpyHostToDevice, streams[0]);
   cudaMemcpyAsync(pinned + WORDS / 2, data + WORDS / 2, WORDS, cudaMemcpyDeviceToHost, streams[1]);
   cudaMemcpy(sum + 1, sum, 4, cudaMemcpyDeviceToDevice);
+  cudaDeviceSynchronize();
   copy_word<<<1, 1>>>(pinned, sum + 1);
+  // How soon the host sees the word depends on how often the GPU has its turn.
+  for (int polls = 0; polls < 50000 && *(volatile unsigned *)pinned == 0; polls++) {
+  }
   copy_word<<<1, 1>>>(managed, pinned);
   cudaError_t error = cudaDeviceSynchronize();
   printf("result %u\n", *managed);

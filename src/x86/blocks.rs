@@ -1,52 +1,82 @@
 //! The blocks that have been lifted from one address space.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::ir::Block;
 use super::{Fault, lift};
-use crate::mem::AddressSpace;
+use crate::mem::{AddressSpace, Permissions};
 
-/// A block, and what the interpreter has seen of it.
-#[derive(Clone)]
+/// A block, and what the engine knows about it.
 pub struct Cached {
     pub block: Arc<Block>,
+    /// How often it has been interpreted.
     pub runs: u32,
+    /// Compiled code could be entered here when the engine last looked.
+    pub compiled: bool,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Blocks {
     by_start: FxHashMap<u64, Cached>,
+    pages: Pages,
+}
+
+#[derive(Default)]
+struct Pages {
     /// The starts of the blocks that have bytes in each page.
-    by_page: FxHashMap<u64, Vec<u64>>,
+    blocks: FxHashMap<u64, Vec<u64>>,
+    /// Writable pages that have just been found to hold code.
+    newly_guarded: Vec<u64>,
 }
 
 impl Blocks {
+    pub fn get(&self, start: u64) -> Option<&Cached> {
+        self.by_start.get(&start)
+    }
+
     /// The block that starts at `start`, lifted now if need be.
     #[inline]
     pub fn at(&mut self, space: &mut AddressSpace, start: u64) -> Result<&mut Cached, Fault> {
-        use std::collections::hash_map::Entry;
         match self.by_start.entry(start) {
             Entry::Occupied(entry) => Ok(entry.into_mut()),
-            Entry::Vacant(entry) => Ok(entry.insert(translate(&mut self.by_page, space, start)?)),
+            Entry::Vacant(entry) => Ok(entry.insert(self.pages.translate(space, start)?)),
         }
+    }
+
+    pub fn set_compiled(&mut self, start: u64, compiled: bool) {
+        if let Some(cached) = self.by_start.get_mut(&start) {
+            cached.compiled = compiled;
+        }
+    }
+
+    /// A page that compiled code must no longer write to. Each is reported once.
+    #[inline]
+    pub fn next_newly_guarded(&mut self) -> Option<u64> {
+        self.pages.newly_guarded.pop()
     }
 
     /// Drops the blocks of a page whose bytes or permissions have changed.
     pub fn forget_page(&mut self, page: u64) {
-        for start in self.by_page.remove(&page).unwrap_or_default() {
+        for start in self.pages.blocks.remove(&page).unwrap_or_default() {
             self.by_start.remove(&start);
         }
     }
 }
 
-#[cold]
-fn translate(by_page: &mut FxHashMap<u64, Vec<u64>>, space: &mut AddressSpace, start: u64) -> Result<Cached, Fault> {
-    let block = lift::block(space, start)?;
-    for page in block.pages() {
-        space.mark_translated(page);
-        by_page.entry(page).or_default().push(start);
+impl Pages {
+    #[cold]
+    fn translate(&mut self, space: &mut AddressSpace, start: u64) -> Result<Cached, Fault> {
+        let block = lift::block(space, start)?;
+        for page in block.pages() {
+            if space.permissions(page) & (Permissions::CPU_WRITE | Permissions::TRANSLATED) == Permissions::CPU_WRITE {
+                self.newly_guarded.push(page);
+            }
+            space.mark_translated(page);
+            self.blocks.entry(page).or_default().push(start);
+        }
+        Ok(Cached { block: Arc::new(block), runs: 0, compiled: false })
     }
-    Ok(Cached { block: Arc::new(block), runs: 0 })
 }

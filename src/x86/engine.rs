@@ -1,42 +1,58 @@
-//! Runs guest code.
+//! Runs guest code: interprets it, counts what is hot, and has that compiled.
 
 use iced_x86::InstructionInfoFactory;
 
 use super::blocks::Blocks;
 use super::flags::Flags;
 use super::interpret::{self, Memory};
+use super::ir::Block;
+use super::jit::{self, Jit};
 use super::{Cpu, Ran, Stop, trace};
-use crate::mem::{AddressSpace, Permissions, Width};
+use crate::mem::{AddressSpace, PAGE_SIZE, Permissions, Width};
 use crate::observe::{X86Access, X86Instruction};
+
+/// A block is compiled after this many runs. By then interpreting it has cost about what compiling it will.
+const HOT: u32 = 1000;
 
 /// The translated code of one address space. Its threads share it.
 pub struct Engine {
     width: Width,
     blocks: Blocks,
+    /// The runs after which a block is compiled, if ever.
+    threshold: Option<u32>,
+    jit: Option<Jit>,
 }
 
 impl Engine {
     /// Cheap: the compiler starts only when some code is hot.
-    pub fn new(width: Width, _jit: bool) -> Self {
-        Self { width, blocks: Blocks::default() }
+    pub fn new(width: Width, jit: bool) -> Self {
+        Self::with_threshold(width, jit.then_some(HOT))
+    }
+
+    pub(super) fn with_threshold(width: Width, threshold: Option<u32>) -> Self {
+        Self { width, blocks: Blocks::default(), threshold, jit: None }
     }
 
     /// An engine for a copy of this one's space.
     pub fn fork(&self) -> Self {
-        Self::new(self.width, true)
+        Self::with_threshold(self.width, self.threshold)
     }
 
     /// Runs at most `budget` instructions. A budget of 1 is a single step.
     pub fn run(&mut self, cpu: &mut Cpu, space: &mut AddressSpace, budget: u64) -> Ran {
-        let mut instructions = 0;
-        while instructions < budget {
-            let (completed, stop) = self.interpret(cpu, space, budget - instructions, None);
-            instructions += completed;
-            if let Some(stop) = stop {
-                return Ran { instructions, stop };
-            }
+        let mut left = budget;
+        let mut stop = None;
+        while self.jit.is_none() && left > 0 && stop.is_none() {
+            stop = self.run_cold(cpu, space, &mut left);
         }
-        Ran { instructions, stop: Stop::Budget }
+        if let Some(jit) = self.jit.as_mut().filter(|_| stop.is_none()) {
+            jit.cpu().clone_from(cpu);
+            let mut run = HotRun { blocks: &mut self.blocks, jit, space, threshold: self.threshold, left };
+            stop = run.finish();
+            left = run.left;
+            cpu.clone_from(jit.cpu());
+        }
+        Ran { instructions: budget - left, stop: stop.unwrap_or(Stop::Budget) }
     }
 
     /// Like [`run`](Self::run), and reports each instruction that completes. The caller fills in its thread.
@@ -49,53 +65,131 @@ impl Engine {
     ) -> Ran {
         let mut factory = InstructionInfoFactory::new();
         for instructions in 0..budget {
-            let (address, mut accesses) = (cpu.rip, Vec::new());
-            self.catch_up(space);
-            let len = self.blocks.at(space, address).map_or(0, |cached| cached.block.address_of(1) - address);
-            let bytes = space.bytes(address, len, Permissions::CPU_EXECUTE).unwrap_or_default().to_vec();
-            let (completed, stop) = self.interpret(cpu, space, 1, Some(&mut accesses));
-            if completed == 1 {
+            catch_up(&mut self.blocks, self.jit.as_mut(), space);
+            let (address, mut accesses, mut left) = (cpu.rip, Vec::new(), 1);
+            let block = match self.blocks.at(space, address) {
+                Ok(cached) => &cached.block,
+                Err(fault) => return Ran { instructions, stop: Stop::Fault(fault) },
+            };
+            let bytes =
+                space.bytes(address, block.address_of(1) - address, Permissions::MAPPED).unwrap_or_default().to_vec();
+            let stop = interpret(block, cpu, space, &mut left, Some(&mut accesses));
+            if left == 0 {
                 let registers =
                     trace::written_registers(&mut factory, &trace::decode(&bytes, address, self.width), cpu);
                 let long_mode = self.width == Width::Bits64;
                 report(X86Instruction { address, bytes, long_mode, registers, accesses, ..X86Instruction::default() });
             }
             if let Some(stop) = stop {
-                return Ran { instructions: instructions + completed, stop };
+                return Ran { instructions: instructions + 1 - left, stop };
             }
         }
         Ran { instructions: budget, stop: Stop::Budget }
     }
 
-    /// Interprets at most one block.
+    /// Interprets one block, or starts the compiler if that block is about to be hot.
     #[inline]
-    fn interpret(
-        &mut self,
-        cpu: &mut Cpu,
-        space: &mut AddressSpace,
-        budget: u64,
-        log: Option<&mut Vec<X86Access>>,
-    ) -> (u64, Option<Stop>) {
-        self.catch_up(space);
+    fn run_cold(&mut self, cpu: &mut Cpu, space: &mut AddressSpace, left: &mut u64) -> Option<Stop> {
+        catch_up(&mut self.blocks, None, space);
         let cached = match self.blocks.at(space, cpu.rip) {
             Ok(cached) => cached,
-            Err(fault) => return (0, Some(Stop::Fault(fault))),
+            Err(fault) => return Some(Stop::Fault(fault)),
         };
+        if Some(cached.runs) == self.threshold {
+            self.jit = Jit::new(space);
+            self.threshold = self.threshold.filter(|_| self.jit.is_some());
+            return None;
+        }
         cached.runs = cached.runs.saturating_add(1);
-        let stepping = cpu.has(Flags::TRAP);
-        let count = if stepping { 1 } else { budget as usize };
-        let (completed, stop) = interpret::run_block(&cached.block, count, cpu, &mut Memory::new(space, log));
-        (completed as u64, stop.or(stepping.then_some(Stop::Breakpoint)))
+        interpret(&cached.block, cpu, space, left, None)
+    }
+}
+
+/// A run that goes back and forth between compiled code and the interpreter. The registers are the JIT's copy.
+struct HotRun<'a> {
+    blocks: &'a mut Blocks,
+    jit: &'a mut Jit,
+    space: &'a mut AddressSpace,
+    threshold: Option<u32>,
+    left: u64,
+}
+
+impl HotRun<'_> {
+    fn finish(&mut self) -> Option<Stop> {
+        let mut handed_back = false;
+        while self.left > 0 {
+            catch_up(self.blocks, Some(self.jit), self.space);
+            let rip = self.jit.cpu().rip;
+            let cached = match self.blocks.at(self.space, rip) {
+                Ok(cached) => cached,
+                Err(fault) => return Some(Stop::Fault(fault)),
+            };
+            let stop = if std::mem::take(&mut handed_back) {
+                // The usual reason is memory that compiled code has not been let into yet.
+                let mut accesses = Vec::new();
+                let stop = interpret(&cached.block, self.jit.cpu(), self.space, &mut self.left, Some(&mut accesses));
+                accesses.iter().for_each(|access| self.jit.admit(self.space, access.address));
+                stop
+            } else if self.left < jit::MARGIN || !Jit::suits(self.jit.cpu()) {
+                interpret(&cached.block, self.jit.cpu(), self.space, &mut self.left, None)
+            } else if cached.compiled {
+                handed_back = self.run_compiled(rip);
+                None
+            } else {
+                cached.runs = cached.runs.wrapping_add(1);
+                if self.threshold.is_some_and(|threshold| cached.runs % (threshold + 1) == 0) {
+                    self.jit.compile(self.blocks, self.space, rip);
+                    handed_back = self.run_compiled(rip);
+                    continue;
+                }
+                interpret(&cached.block, self.jit.cpu(), self.space, &mut self.left, None)
+            };
+            if stop.is_some() {
+                return stop;
+            }
+        }
+        None
     }
 
-    /// Forgets what changes to the space have made untrue.
-    #[inline]
-    fn catch_up(&mut self, space: &mut AddressSpace) {
-        if space.has_stale_code() || space.has_restricted() {
-            space.take_restricted();
-            for page in space.take_stale_code() {
-                self.blocks.forget_page(page);
-            }
+    /// Tells whether the interpreter must take the next instruction.
+    fn run_compiled(&mut self, rip: u64) -> bool {
+        while let Some(page) = self.blocks.next_newly_guarded() {
+            self.jit.restrict(page..page + PAGE_SIZE);
+        }
+        let Some(progress) = self.jit.run(self.space, self.left) else {
+            self.blocks.set_compiled(rip, false);
+            return true;
+        };
+        self.left -= progress.instructions;
+        progress.handed_back
+    }
+}
+
+/// Interprets at most one block, and takes what completes from the budget.
+#[inline]
+fn interpret(
+    block: &Block,
+    cpu: &mut Cpu,
+    space: &mut AddressSpace,
+    left: &mut u64,
+    log: Option<&mut Vec<X86Access>>,
+) -> Option<Stop> {
+    let stepping = cpu.has(Flags::TRAP);
+    let count = if stepping { 1 } else { *left as usize };
+    let (completed, stop) = interpret::run_block(block, count, cpu, &mut Memory::new(space, log));
+    *left -= completed as u64;
+    if stepping { stop.or(Some(Stop::Breakpoint)) } else { stop }
+}
+
+/// Forgets what changes to the space have made untrue.
+#[inline]
+fn catch_up(blocks: &mut Blocks, jit: Option<&mut Jit>, space: &mut AddressSpace) {
+    if space.has_stale_code() || space.has_restricted() {
+        let (restricted, stale) = (space.take_restricted(), space.take_stale_code());
+        stale.iter().for_each(|&page| blocks.forget_page(page));
+        if let Some(jit) = jit {
+            restricted.into_iter().for_each(|range| jit.restrict(range));
+            stale.into_iter().for_each(|page| jit.forget_page(page));
         }
     }
 }

@@ -9,10 +9,13 @@ mod engine;
 mod flags;
 mod interpret;
 mod ir;
+mod jit;
 mod lift;
 mod mxcsr;
 mod softfloat;
 mod stop;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod x87;
 

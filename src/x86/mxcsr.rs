@@ -32,6 +32,17 @@ impl Mxcsr {
     }
 
     #[inline]
+    pub fn with_exceptions_masked(self) -> Self {
+        Self(self.0 & Self::DEFINED | Self::default().0)
+    }
+
+    /// Adds the exception flags of another register.
+    #[inline]
+    pub fn absorb(&mut self, other: Self) {
+        self.0 |= other.0 & u32::from(Exceptions::all().bits());
+    }
+
+    #[inline]
     pub fn context(self) -> Context {
         Context {
             rounding: Rounding::from_bits(self.0 >> 13),

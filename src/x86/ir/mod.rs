@@ -67,6 +67,29 @@ pub enum Op {
     Special(Special),
 }
 
+impl Op {
+    /// The slot that receives the result of an integer operation.
+    pub fn destination(&self) -> Option<Slot> {
+        match *self {
+            Self::Constant { to, .. }
+            | Self::Move { to, .. }
+            | Self::Insert { to, .. }
+            | Self::Index { to, .. }
+            | Self::Unary { to, .. }
+            | Self::Binary { to, .. }
+            | Self::Compare { to, .. }
+            | Self::Select { to, .. }
+            | Self::Load { to, .. }
+            | Self::Condition { to, .. }
+            | Self::ReadFlags { to }
+            | Self::ExtractLane { to, .. }
+            | Self::SignMask { to, .. }
+            | Self::OrderFloats { to, .. } => Some(to),
+            _ => None,
+        }
+    }
+}
+
 /// Operations that are too rare or too intricate to spell out. Some pass a word in or out through [`Slot::PARCEL`].
 #[derive(Clone, Copy, Debug)]
 #[rustfmt::skip]

@@ -119,9 +119,10 @@ impl Lifter {
             Cvtdq2pd | Cvtpi2pd => (INTEGER, DOUBLE, 2, Rest::Zeroed),
             Cvtss2si | Cvttss2si => (SINGLE, integer_in(0), 1, Rest::Zeroed),
             Cvtsd2si | Cvttsd2si => (DOUBLE, integer_in(0), 1, Rest::Zeroed),
-            Cvtps2pi | Cvttps2pi => (SINGLE, INTEGER, 2, Rest::Zeroed),
+            Cvtps2pi | Cvttps2pi => (SINGLE, INTEGER, 2, Rest::Kept),
             Cvtps2dq | Cvttps2dq => (SINGLE, INTEGER, 4, Rest::Zeroed),
-            Cvtpd2dq | Cvttpd2dq | Cvtpd2pi | Cvttpd2pi => (DOUBLE, INTEGER, 2, Rest::Zeroed),
+            Cvtpd2pi | Cvttpd2pi => (DOUBLE, INTEGER, 2, Rest::Kept),
+            Cvtpd2dq | Cvttpd2dq => (DOUBLE, INTEGER, 2, Rest::Zeroed),
             _ => return None,
         };
         let truncate = matches!(mnemonic, Cvttss2si | Cvttsd2si | Cvttps2pi | Cvttps2dq | Cvttpd2dq | Cvttpd2pi);

@@ -145,7 +145,8 @@ impl X87 {
         }
         let x = self.read(&mut context, 0);
         if let Sin | Cos | SinCos | Tan = function {
-            let out_of_range = x.is_finite_nonzero() && x.exponent >= 63;
+            let overflows_stack = matches!(function, SinCos | Tan) && !self.is_empty(7);
+            let out_of_range = x.is_finite_nonzero() && x.exponent >= 63 && !overflows_stack;
             self.set_codes(C1 | C2, if out_of_range { C2 } else { 0 });
             if out_of_range {
                 return;
@@ -171,7 +172,8 @@ impl X87 {
     }
 
     fn function_with_two_results(&mut self, mut context: Context, function: Function, x: Number) {
-        let (mut first, second) = match function {
+        let (first, second) = match function {
+            _ if !self.is_empty(7) => (Number::INDEFINITE, Number::INDEFINITE),
             Function::Extract => context.split(x),
             Function::SinCos => (context.sin(x), context.cos(x)),
             _ => {
@@ -179,9 +181,6 @@ impl X87 {
                 (tangent, if tangent.is_unordered() { tangent } else { Number::ONE })
             }
         };
-        if !self.is_empty(7) {
-            first = Number::INDEFINITE;
-        }
         let top = self.top;
         self.push(&mut context, second.to_extended());
         if self.top != top {

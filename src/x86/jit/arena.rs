@@ -1,0 +1,75 @@
+//! Host memory for machine code, never writable and executable at once.
+
+#![allow(unsafe_code)]
+
+use std::io;
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use memmap2::{MmapMut, MmapOptions};
+use nix::sys::mman::{ProtFlags, mprotect};
+
+const CAPACITY: usize = 64 << 20;
+/// A multiple of every host's page size.
+const GRANULE: usize = 64 << 10;
+const CODE_ALIGNMENT: usize = 32;
+
+pub struct Arena {
+    memory: MmapMut,
+    used: usize,
+}
+
+impl Arena {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { memory: MmapOptions::new().len(CAPACITY + GRANULE).no_reserve_swap().map_anon()?, used: 0 })
+    }
+
+    /// The host address that offsets count from.
+    pub fn base(&self) -> *const u8 {
+        self.memory.as_ptr()
+    }
+
+    /// Appends position-independent code, and returns its offset.
+    pub fn add(&mut self, code: &[u8]) -> io::Result<u32> {
+        let start = self.used.next_multiple_of(CODE_ALIGNMENT);
+        let bytes = start..start + code.len();
+        if bytes.end > CAPACITY {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        self.protect(&bytes, ProtFlags::PROT_WRITE)?;
+        self.memory[bytes.clone()].copy_from_slice(code);
+        self.protect(&bytes, ProtFlags::PROT_EXEC)?;
+        flush_instruction_cache(&self.memory[bytes.clone()]);
+        self.used = bytes.end;
+        Ok(start as u32)
+    }
+
+    /// The offset behind all code so far.
+    pub fn end(&self) -> usize {
+        self.used
+    }
+
+    /// Lets the code from an earlier [`end`](Self::end) on be overwritten.
+    pub fn truncate(&mut self, end: usize) {
+        self.used = end;
+    }
+
+    fn protect(&mut self, bytes: &Range<usize>, access: ProtFlags) -> io::Result<()> {
+        let pages = &mut self.memory[bytes.start / GRANULE * GRANULE..bytes.end.next_multiple_of(GRANULE)];
+        let len = pages.len();
+        // SAFETY: the pages are the arena's own, and `&mut self` shows that no code in them is running.
+        Ok(unsafe { mprotect(NonNull::from(pages).cast(), len, ProtFlags::PROT_READ | access) }?)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn flush_instruction_cache(_: &[u8]) {}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn flush_instruction_cache(code: &[u8]) {
+    unsafe extern "C" {
+        fn __clear_cache(start: *const u8, end: *const u8);
+    }
+    // SAFETY: the compiler's runtime provides this, and the range is readable.
+    unsafe { __clear_cache(code.as_ptr_range().start, code.as_ptr_range().end) }
+}

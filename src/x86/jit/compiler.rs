@@ -1,0 +1,122 @@
+//! Drives Cranelift, and builds the two fixed routines.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, Signature, Type, Value};
+use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+
+use super::emit;
+use super::region::Region;
+use super::runtime::{self, Frame, Layout};
+
+pub struct Compiler {
+    isa: OwnedTargetIsa,
+    layout: Layout,
+    context: Context,
+    builder_context: FunctionBuilderContext,
+}
+
+impl Compiler {
+    pub fn new(layout: Layout) -> Option<Self> {
+        let mut flags = settings::builder();
+        for (name, value) in [
+            // The emitter leaves little for the optimiser, and time spent compiling is time lost.
+            ("opt_level", "none"),
+            ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
+            ("preserve_frame_pointers", "true"),
+            ("unwind_info", "false"),
+        ] {
+            flags.set(name, value).ok()?;
+        }
+        let isa = cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()?;
+        Some(Self { isa, layout, context: Context::new(), builder_context: FunctionBuilderContext::new() })
+    }
+
+    /// `code_base` is the host address that the jump table's offsets count from.
+    pub fn region(&mut self, region: &Region, code_base: usize) -> Option<Vec<u8>> {
+        let layout = self.layout;
+        self.function(region_signature(), |builder, parameters| {
+            emit::region(builder, parameters, region, layout, code_base)
+        })
+    }
+
+    /// A region that goes on to whichever region serves the address, or returns it.
+    pub fn dispatcher(&mut self) -> Option<Vec<u8>> {
+        self.function(region_signature(), |builder, parameters| {
+            let &[frame, _, budget, address] = parameters else { unreachable!("a region has four parameters") };
+            let code = call_host(builder, runtime::look_up as *const (), &[frame, address], Some(I64))[0];
+            let (found, missing) = (builder.create_block(), builder.create_block());
+            builder.ins().brif(code, found, &[], missing, &[]);
+            builder.switch_to_block(found);
+            let signature = builder.import_signature(region_signature());
+            builder.ins().return_call_indirect(signature, code, parameters);
+            builder.switch_to_block(missing);
+            builder.ins().return_(&[address, budget]);
+        })
+    }
+
+    /// The way from Rust into a region.
+    pub fn gate(&mut self) -> Option<Vec<u8>> {
+        self.function(signature(self.isa.default_call_conv(), [I64; 5], [I64]), |builder, parameters| {
+            let signature = builder.import_signature(region_signature());
+            let call = builder.ins().call_indirect(signature, parameters[4], &parameters[..4]);
+            let (rip, budget) = (builder.inst_results(call)[0], builder.inst_results(call)[1]);
+            builder.ins().store(MemFlagsData::trusted(), rip, parameters[0], offset_of!(Frame, cpu.rip) as i32);
+            builder.ins().return_(&[budget]);
+        })
+    }
+
+    /// `None` if the host lacks an instruction that the code needs; the interpreter then keeps the job.
+    fn function(
+        &mut self,
+        signature: Signature,
+        build: impl FnOnce(&mut FunctionBuilder, &[Value]),
+    ) -> Option<Vec<u8>> {
+        self.context.clear();
+        self.context.func.signature = signature;
+        let mut builder = FunctionBuilder::new(&mut self.context.func, &mut self.builder_context);
+        let entry = builder.create_block();
+        builder.append_block_params_for_function_params(entry);
+        builder.switch_to_block(entry);
+        let parameters = builder.block_params(entry).to_vec();
+        build(&mut builder, &parameters);
+        builder.seal_all_blocks();
+        builder.finalize(self.isa.frontend_config());
+
+        let compiled = self.context.compile(&*self.isa, &mut ControlPlane::default());
+        debug_assert!(compiled.is_ok(), "{:?}", compiled.as_ref().err());
+        compiled.ok().filter(|code| code.buffer.relocs().is_empty()).map(|code| code.code_buffer().to_vec())
+    }
+}
+
+/// From the frame, guest memory, the budget and the guest address to start at, to the next address and the new budget.
+pub fn region_signature() -> Signature {
+    signature(CallConv::Tail, [I64; 4], [I64; 2])
+}
+
+/// Calls one of the runtime's functions.
+pub fn call_host<'a>(
+    builder: &'a mut FunctionBuilder,
+    function: *const (),
+    arguments: &[Value],
+    result: Option<Type>,
+) -> &'a [Value] {
+    let signature = builder.import_signature(signature(CallConv::SystemV, arguments.iter().map(|_| I64), result));
+    let function = builder.ins().iconst(I64, function as i64);
+    let call = builder.ins().call_indirect(signature, function, arguments);
+    builder.inst_results(call)
+}
+
+fn signature(
+    call_conv: CallConv,
+    parameters: impl IntoIterator<Item = Type>,
+    results: impl IntoIterator<Item = Type>,
+) -> Signature {
+    let (params, returns) = (parameters.into_iter().map(AbiParam::new), results.into_iter().map(AbiParam::new));
+    Signature { params: params.collect(), returns: returns.collect(), call_conv }
+}

@@ -1,0 +1,327 @@
+//! The ways into, through and out of a region.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I8X16, I32, I64};
+use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder};
+use cranelift_frontend::Switch;
+
+use super::Emitter;
+use super::scalar::{Word, integer_type};
+use super::state::State;
+use crate::x86::flags::{Algebra, Flags};
+use crate::x86::ir::{Binary, Exit, Size, Slot, Test};
+use crate::x86::jit::compiler::region_signature;
+use crate::x86::jit::region::Node;
+use crate::x86::jit::runtime::{CALL_DEPOSIT, Frame, JUMP_TABLE_LEN, Layout};
+
+/// The places that code jumps to.
+#[derive(Default)]
+pub struct Targets {
+    /// The start of each node, and unless it is an entry, the state that its one predecessor leaves.
+    nodes: Vec<(clif::Block, Option<State>)>,
+    /// Takes a guest address and the budget, and returns them.
+    return_: Option<clif::Block>,
+    /// Takes the distance of an instruction from the region's start and the budget, and hands the instruction back.
+    hand_back: Option<clif::Block>,
+    /// Rarely run code that is yet to be emitted.
+    side_exits: Vec<SideExit>,
+}
+
+struct SideExit {
+    label: clif::Block,
+    /// Only its flags and budget are not in the frame.
+    state: State,
+    live: Flags,
+    address: u64,
+    hands_back: bool,
+}
+
+impl<'a> Emitter<'a, '_> {
+    pub(super) fn region(&mut self, address: clif::Value) {
+        let nodes = &self.region.nodes;
+        self.targets.nodes = nodes.iter().map(|node| (self.label_for(node), None)).collect();
+        self.enter(address);
+        for (position, node) in nodes.iter().enumerate() {
+            self.arrive(position, node);
+            self.node(node);
+        }
+        self.side_exits();
+    }
+
+    fn label_for(&mut self, node: &Node) -> clif::Block {
+        let label = self.builder.create_block();
+        if node.is_entry {
+            let slots = node.carried.slots.iter().map(|_| integer_type(self.layout.pointer));
+            for parameter in std::iter::once(I64).chain(slots).chain(node.carried.vectors.iter().map(|_| I8X16)) {
+                self.builder.append_block_param(label, parameter);
+            }
+        }
+        label
+    }
+
+    /// Goes to the entry for `address`. Another address has come by a slot of the jump table that it shares.
+    fn enter(&mut self, address: clif::Value) {
+        let (region, budget) = (self.region, self.state.budget);
+        let start = region.nodes[0].block.start;
+        let is_other = self.compare(Test::NotEqual, Size::Qword, Word::Computed(address), Word::Constant(start));
+        let (others, foreign) = (self.builder.create_block(), self.cold_block());
+        self.branch_away_if(is_other, others);
+        self.go_to(start);
+
+        self.builder.switch_to_block(others);
+        let entries: Vec<_> = region.entries().skip(1).map(|node| (node, self.builder.create_block())).collect();
+        let mut switch = Switch::new();
+        entries.iter().for_each(|&(node, label)| switch.set_entry(node.block.start.into(), label));
+        switch.emit(self.builder, address, foreign);
+        for (node, label) in entries {
+            self.builder.switch_to_block(label);
+            self.state = State::new(budget);
+            if !node.checks_budget {
+                self.check_budget(node.block.start);
+            }
+            self.go_to(node.block.start);
+        }
+
+        self.builder.switch_to_block(foreign);
+        let dispatcher = self.builder.ins().iconst(I64, self.code_base as i64);
+        let signature = self.builder.import_signature(region_signature());
+        self.builder.ins().return_call_indirect(signature, dispatcher, &[self.frame, self.memory, budget, address]);
+    }
+
+    fn arrive(&mut self, position: usize, node: &Node) {
+        let (label, inherited) = &mut self.targets.nodes[position];
+        self.builder.switch_to_block(*label);
+        self.state = inherited.take().unwrap_or_else(|| {
+            let parameters = self.builder.block_params(*label);
+            let (slots, vectors) = parameters[1..].split_at(node.carried.slots.len());
+            let mut state = State::new(parameters[0]);
+            node.carried.slots.iter().zip(slots).for_each(|(&slot, &value)| state.remember(slot, value));
+            node.carried.vectors.iter().zip(vectors).for_each(|(&vector, &value)| state.remember_vector(vector, value));
+            state
+        });
+        if node.checks_budget {
+            self.check_budget(node.block.start);
+        }
+    }
+
+    fn check_budget(&mut self, address: u64) {
+        (self.state.budget, self.state.spent) = (self.budget(0), 0);
+        let exhausted = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, self.state.budget, 0);
+        self.write_back();
+        let label = self.side_exit(address, self.region.lookahead.live_at(address), false);
+        self.branch_away_if(Word::Computed(exhausted), label);
+    }
+
+    fn node(&mut self, node: &'a Node) {
+        let (block, count) = (&*node.block, node.block.instructions.len());
+        if let Exit::Stop(_) | Exit::NextInNewMode | Exit::IndirectInNewMode = block.exit {
+            self.instructions(block, count - 1);
+            self.begin_instruction(block, count - 1);
+            let label = self.hand_back();
+            self.builder.ins().jump(label, &[]);
+            return;
+        }
+        self.instructions(block, count);
+        match (&block.exit, &node.inlined) {
+            (&Exit::Jump(target), _) => self.go_to(target),
+            (&Exit::Branch(target), _) => self.branch(target, block.end),
+            (Exit::Call(_), Some(callee)) => {
+                self.instructions(callee, callee.instructions.len());
+                let target = self.get(Slot::PARCEL);
+                if callee.exit == Exit::Return { self.resume(target, block.end) } else { self.call(target, block.end) }
+            }
+            (&Exit::Call(target), None) => self.call(Word::Constant(target), block.end),
+            (Exit::IndirectCall, _) => {
+                let target = self.get(Slot::PARCEL);
+                self.call(target, block.end);
+            }
+            (Exit::IndirectJump, _) => {
+                let target = self.get(Slot::PARCEL);
+                self.leave_for(target);
+            }
+            (Exit::Return, _) => {
+                let target = self.get(Slot::PARCEL);
+                self.publish(target);
+                self.return_to(target);
+            }
+            _ => self.go_to(block.end),
+        }
+    }
+
+    fn branch(&mut self, taken: u64, not_taken: u64) {
+        let runs =
+            |address| self.region.positions.get(&address).map_or(0, |&position| self.region.nodes[position].runs);
+        let mostly_taken = runs(taken) > runs(not_taken);
+        let condition = self.get(Slot::PARCEL);
+        let (away, rare, common) =
+            if mostly_taken { (self.not(condition), not_taken, taken) } else { (condition, taken, not_taken) };
+        let label =
+            if self.region.positions.contains_key(&rare) { self.builder.create_block() } else { self.cold_block() };
+        self.write_back();
+        self.branch_away_if(away, label);
+        let state = self.state.clone();
+        self.go_to(common);
+        self.builder.switch_to_block(label);
+        self.state = state;
+        self.go_to(rare);
+    }
+
+    /// Ends the current stretch of code with a jump to a guest address.
+    fn go_to(&mut self, address: u64) {
+        let Some(&position) = self.region.positions.get(&address) else {
+            return self.leave_for(Word::Constant(address));
+        };
+        let (node, label) = (&self.region.nodes[position], self.targets.nodes[position].0);
+        let mut arguments = Vec::new();
+        if node.is_entry {
+            self.publish(Word::Constant(address));
+            arguments.push(BlockArg::Value(self.budget(0)));
+            for &slot in &node.carried.slots {
+                let word = self.get(slot);
+                arguments.push(self.sized(word, self.layout.pointer).into());
+            }
+            arguments.extend(node.carried.vectors.iter().map(|&vector| BlockArg::Value(self.get_vector(vector))));
+        } else {
+            self.targets.nodes[position].1 = Some(self.state.clone());
+        }
+        self.builder.ins().jump(label, &arguments);
+    }
+
+    /// Puts into the frame all that the code at `target` may need.
+    fn publish(&mut self, target: Word) {
+        self.write_back();
+        self.store_flags(match target {
+            Word::Constant(address) => self.region.lookahead.live_at(address),
+            Word::Computed(_) => Flags::ARITHMETIC,
+        });
+    }
+
+    /// The code that the jump table has for `target`, and the arguments to call it with.
+    fn link(&mut self, target: Word, deposit: i64) -> (clif::SigRef, clif::Value, [clif::Value; 4]) {
+        self.publish(target);
+        let slot = self.binary_with(Binary::And, Size::Dword, target, JUMP_TABLE_LEN as u64 - 1);
+        let offset = self.load_element(I32, Layout::JUMP_TABLE, slot);
+        let code = self.binary_with(Binary::Add, Size::Qword, Word::Computed(offset), self.code_base as u64);
+        let arguments = [self.frame, self.memory, self.budget(deposit), self.sized(target, Size::Qword)];
+        (self.builder.import_signature(region_signature()), self.sized(code, Size::Qword), arguments)
+    }
+
+    fn leave_for(&mut self, target: Word) {
+        let (signature, code, arguments) = self.link(target, 0);
+        self.builder.ins().return_call_indirect(signature, code, &arguments);
+    }
+
+    fn call(&mut self, target: Word, return_address: u64) {
+        let (signature, code, arguments) = self.link(target, CALL_DEPOSIT);
+        let call = self.builder.ins().call_indirect(signature, code, &arguments);
+        let &[next, budget] = self.builder.inst_results(call) else { unreachable!("a region has two results") };
+        self.state = State::new(budget);
+        self.state.spent = -CALL_DEPOSIT;
+        self.resume(Word::Computed(next), return_address);
+    }
+
+    /// Goes on after a call if `next` is its return address. Otherwise our own caller gets to decide the same.
+    fn resume(&mut self, next: Word, return_address: u64) {
+        let elsewhere = self.compare(Test::NotEqual, Size::Qword, next, Word::Constant(return_address));
+        let label = self.cold_block();
+        self.write_back();
+        self.branch_away_if(elsewhere, label);
+        let state = self.state.clone();
+        self.go_to(return_address);
+        self.builder.switch_to_block(label);
+        self.state = state;
+        self.publish(next);
+        self.return_to(next);
+    }
+
+    fn return_to(&mut self, target: Word) {
+        let results = [self.sized(target, Size::Qword), self.budget(0)];
+        if self.builder.current_block().is_some_and(|block| self.builder.func.layout.is_cold(block)) {
+            let label = self.shared_exit(|targets| &mut targets.return_);
+            self.builder.ins().jump(label, &results.map(BlockArg::Value));
+        } else {
+            self.builder.ins().return_(&results);
+        }
+    }
+
+    /// Leaves the current instruction to the interpreter if `condition` is not 0.
+    pub(super) fn hand_back_if(&mut self, condition: clif::Value) {
+        let label = self.hand_back();
+        self.branch_away_if(Word::Computed(condition), label);
+    }
+
+    fn hand_back(&mut self) -> clif::Block {
+        self.write_back();
+        let super::Place { block, instruction, .. } = self.place;
+        let label = self.side_exit.unwrap_or_else(|| {
+            let pending = !self.state.flags.is_empty();
+            let live = if pending { self.region.lookahead.live_in(block, instruction) } else { Flags::empty() };
+            self.side_exit(block.address_of(instruction), live, true)
+        });
+        *self.side_exit.insert(label)
+    }
+
+    fn side_exit(&mut self, address: u64, live: Flags, hands_back: bool) -> clif::Block {
+        let label = self.cold_block();
+        self.targets.side_exits.push(SideExit { label, state: self.state.clone(), live, address, hands_back });
+        label
+    }
+
+    fn side_exits(&mut self) {
+        let start = self.region.nodes[0].block.start;
+        for SideExit { label, state, live, address, hands_back } in std::mem::take(&mut self.targets.side_exits) {
+            self.builder.switch_to_block(label);
+            self.state = state;
+            self.store_flags(live);
+            if hands_back {
+                let arguments = [self.builder.ins().iconst(I64, address.wrapping_sub(start) as i64), self.budget(0)];
+                let label = self.shared_exit(|targets| &mut targets.hand_back);
+                self.builder.ins().jump(label, &arguments.map(BlockArg::Value));
+            } else {
+                self.return_to(Word::Constant(address));
+            }
+        }
+        if let Some(label) = self.targets.hand_back {
+            self.builder.switch_to_block(label);
+            let &[distance, budget] = self.builder.block_params(label) else {
+                unreachable!("an exit has two parameters")
+            };
+            let address = self.builder.ins().iadd_imm_s(distance, start as i64);
+            self.store_field(address, offset_of!(Frame, handed_back));
+            // No call returns to address 0, so every caller returns in turn.
+            self.state = State::new(budget);
+            self.return_to(Word::Constant(0));
+        }
+        if let Some(label) = self.targets.return_ {
+            self.builder.switch_to_block(label);
+            let results = self.builder.block_params(label).to_vec();
+            self.builder.ins().return_(&results);
+        }
+    }
+
+    fn shared_exit(&mut self, which: fn(&mut Targets) -> &mut Option<clif::Block>) -> clif::Block {
+        let label = which(&mut self.targets).unwrap_or_else(|| {
+            let label = self.cold_block();
+            self.builder.append_block_param(label, I64);
+            self.builder.append_block_param(label, I64);
+            label
+        });
+        *which(&mut self.targets).insert(label)
+    }
+
+    pub(super) fn cold_block(&mut self) -> clif::Block {
+        let block = self.builder.create_block();
+        self.builder.set_cold_block(block);
+        block
+    }
+
+    /// Branches to `label` if `condition` is not 0, and goes on with the code that falls through, which it returns.
+    pub(super) fn branch_away_if(&mut self, condition: Word, label: clif::Block) -> clif::Block {
+        let (condition, next) = (self.truth(condition), self.builder.create_block());
+        self.builder.ins().brif(condition, label, &[], next, &[]);
+        self.builder.switch_to_block(next);
+        next
+    }
+}

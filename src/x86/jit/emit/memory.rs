@@ -1,0 +1,201 @@
+//! Loads and stores. One check against the [limits](crate::x86::jit::limits) covers all the accesses that a block makes
+//! near one pointer. A check that fails early does no harm: the interpreter takes over and finds the real fault.
+
+use std::ops::Range;
+
+use cranelift_codegen::ir::types::{I8X16, I16, I64, I64X2};
+use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData};
+
+use super::Emitter;
+use super::scalar::{Word, integer_type};
+use crate::mem::PAGE_SHIFT;
+use crate::x86::flags::Algebra;
+use crate::x86::ir::{Binary, Op, Size, Slot, Test, Value};
+use crate::x86::jit::limits::REACH;
+use crate::x86::jit::runtime::Layout;
+
+/// The widest range that is checked at once.
+const MAX_SPAN: i64 = 1024;
+/// The size of x87's extended format, the one access whose size is no power of two.
+const EXTENDED_BYTES: u8 = 10;
+
+const GUEST: MemFlagsData = MemFlagsData::new().with_notrap();
+
+/// Bytes around a value, or at fixed addresses, that may be read, and perhaps written.
+#[derive(Clone)]
+pub struct Checked {
+    root: Option<clif::Value>,
+    bytes: Range<i64>,
+    writable: bool,
+}
+
+/// The address and length of an operation's access, and whether it writes.
+fn access_of(op: &Op) -> Option<(Value, u8, bool)> {
+    match *op {
+        Op::Load { size, address, .. } => Some((address, size.bytes(), false)),
+        Op::Store { size, address, .. } => Some((address, size.bytes(), true)),
+        Op::LoadVector { bytes, address, .. } => Some((address, bytes, false)),
+        Op::StoreVector { bytes, address, .. } => Some((address, bytes, true)),
+        _ => None,
+    }
+}
+
+fn covers(outer: &Range<i64>, inner: &Range<i64>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}
+
+impl Emitter<'_, '_> {
+    pub(super) fn access(&mut self, op: &Op) -> bool {
+        let Some((address, len, writes)) = access_of(op) else { return false };
+        if let Op::LoadVector { aligned: true, .. } | Op::StoreVector { aligned: true, .. } = op {
+            let low = self.loose_operand(address, Size::Dword);
+            let misalignment = self.binary_with(Binary::And, Size::Dword, low, 15);
+            let misalignment = self.truth(misalignment);
+            self.hand_back_if(misalignment);
+        }
+        let (host, offset) = self.checked_host_address(address, len, writes);
+        match *op {
+            Op::Load { size, to, .. } => {
+                let value = self.builder.ins().load(integer_type(size), GUEST, host, offset);
+                self.set(to, Word::Computed(value));
+            }
+            Op::Store { size, from, .. } => {
+                let word = self.loose_operand(from, size);
+                let value = self.sized(word, size);
+                self.builder.ins().store(GUEST, value, host, offset);
+            }
+            Op::LoadVector { to, .. } => {
+                let value = self.load_vector(len, host, offset);
+                self.set_vector(to, value);
+            }
+            Op::StoreVector { from, .. } => {
+                let value = self.get_vector(from);
+                self.store_vector(len, value, host, offset);
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn load_vector(&mut self, len: u8, host: clif::Value, offset: i32) -> clif::Value {
+        if len == 16 {
+            return self.builder.ins().load(I8X16, GUEST, host, offset);
+        }
+        let low = self.builder.ins().load(integer_type(Size::of_bytes(len.into())), GUEST, host, offset);
+        let vector = self.vector_of(Word::Computed(low));
+        if len != EXTENDED_BYTES {
+            return vector;
+        }
+        let (host, offset) = self.displaced(host, i64::from(offset) + 8);
+        let high = self.builder.ins().uload16(I64, GUEST, host, offset);
+        let vector = self.cast(vector, I64X2);
+        self.builder.ins().insertlane(vector, high, 1)
+    }
+
+    fn store_vector(&mut self, len: u8, vector: clif::Value, host: clif::Value, offset: i32) {
+        let low = if len == 16 { vector } else { self.low_bits(vector, Size::of_bytes(len.into())) };
+        self.builder.ins().store(GUEST, low, host, offset);
+        if len == EXTENDED_BYTES {
+            let (high, (host, offset)) = (self.lane(vector, I16, 4), self.displaced(host, i64::from(offset) + 8));
+            self.builder.ins().store(GUEST, high, host, offset);
+        }
+    }
+
+    fn checked_host_address(&mut self, address: Value, len: u8, writes: bool) -> (clif::Value, i32) {
+        let (pointer, base) = (self.layout.pointer, self.get(address.slot));
+        let (root, origin) = match base {
+            Word::Computed(value) => {
+                self.origins.get(&value).map_or((Some(value), 0), |&(root, offset)| (Some(root), offset))
+            }
+            Word::Constant(constant) => (None, constant as i64),
+        };
+        let shifted = |bytes: &Range<i64>| bytes.start.wrapping_add(origin)..bytes.end.wrapping_add(origin);
+        let own = i64::from(address.offset)..i64::from(address.offset) + i64::from(len);
+        let wanted = shifted(&own);
+        let is_checked =
+            |known: &Checked| known.root == root && known.writable >= writes && covers(&known.bytes, &wanted);
+        let mut at = None;
+        if wanted.is_empty() || !self.state.checked.iter().any(is_checked) {
+            let (bytes, writable) = self.neighbourhood(address.slot, own.clone());
+            let first = self.binary_with(Binary::Add, pointer, base, bytes.start as u64);
+            let first = self.widened(first);
+            self.check(first, bytes.end - bytes.start, writable);
+            self.state.checked.push(Checked { root, bytes: shifted(&bytes), writable });
+            at = Some((first, own.start - bytes.start));
+        }
+        // A 64-bit address wraps like the host's, so the host can add its offset.
+        let (guest, offset) = match at {
+            _ if pointer == Size::Qword => (base, own.start),
+            Some(at) => at,
+            None => (self.loose_operand(address, pointer), 0),
+        };
+        match guest {
+            Word::Constant(guest) => {
+                self.displaced(self.memory, ((guest as i64).wrapping_add(offset) as u64 & pointer.mask()) as i64)
+            }
+            Word::Computed(_) => {
+                let guest = self.sized(guest, pointer);
+                let guest = self.sized(Word::Computed(guest), Size::Qword);
+                (self.builder.ins().iadd(self.memory, guest), offset as i32)
+            }
+        }
+    }
+
+    fn widened(&mut self, word: Word) -> Word {
+        match word {
+            Word::Constant(_) => word,
+            Word::Computed(_) => Word::Computed(self.sized(word, Size::Qword)),
+        }
+    }
+
+    /// Hands the instruction back unless `len` bytes at `first` are accessible.
+    fn check(&mut self, first: Word, len: i64, writable: bool) {
+        let mut page = self.binary_with(Binary::ShiftRight, Size::Qword, first, PAGE_SHIFT.into());
+        if self.layout.pointer == Size::Qword {
+            page = self.binary_with(Binary::And, Size::Qword, page, self.layout.pages as u64 - 1);
+        }
+        // Asking for more than is needed saves an addition, and fails only at the very end of a mapping.
+        let beyond = if let Word::Constant(_) = first { len - REACH } else { (len - REACH).max(0) };
+        let last = self.binary_with(Binary::Add, Size::Qword, first, beyond as u64);
+        self.write_back();
+        let limit =
+            self.load_element(I64, if writable { self.layout.write_limits() } else { Layout::READ_LIMITS }, page);
+        self.require(Test::Below, last, Word::Computed(limit));
+    }
+
+    /// A range around `own` that holds other accesses which the rest of the block makes through the slot's present
+    /// value, and whether all of it is to be writable.
+    fn neighbourhood(&self, slot: Slot, own: Range<i64>) -> (Range<i64>, bool) {
+        let pointer = self.layout.pointer;
+        let (mut read, mut written, mut moved) = (own.clone(), None, 0);
+        let widen = |range: &mut Range<i64>, bytes: &Range<i64>| {
+            let both = range.start.min(bytes.start)..range.end.max(bytes.end);
+            if both.end - both.start <= MAX_SPAN {
+                *range = both;
+            }
+        };
+        for op in &self.place.block.ops[self.place.op..] {
+            // Fixed addresses that are near each other have nothing to do with each other, unless they are the same.
+            let related =
+                |address: Value| address.slot == slot && (slot != Slot::ZERO || i64::from(address.offset) == own.start);
+            if let Some((address, len, writes)) = access_of(op).filter(|&(address, ..)| related(address)) {
+                let start = moved + i64::from(address.offset);
+                let bytes = start..start + i64::from(len);
+                widen(if writes { written.get_or_insert(bytes.clone()) } else { &mut read }, &bytes);
+            }
+            let constant = |value: Value| value.as_constant().map(i64::from);
+            let step = match *op {
+                _ if op.destination() != Some(slot) => Some(0),
+                Op::Move { size, from, .. } if size == pointer && from.slot == slot => Some(from.offset.into()),
+                Op::Binary { op: Binary::Add, size, a, b, .. } if size == pointer && a == slot.into() => constant(b),
+                Op::Binary { op: Binary::Sub, size, a, b, .. } if size == pointer && a == slot.into() => {
+                    constant(b).map(|b| -b)
+                }
+                _ => None,
+            };
+            let Some(step) = step else { break };
+            moved += step;
+        }
+        written.filter(|written| covers(written, &own)).map_or((read, false), |written| (written, true))
+    }
+}

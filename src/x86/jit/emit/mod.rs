@@ -1,0 +1,124 @@
+//! Turns a region's operations into Cranelift's.
+//!
+//! Guest registers are read from host registers, but every write also goes through to the frame before the next
+//! place where the code might leave. So leaving needs almost no code, and that keeps compiling cheap.
+
+mod control;
+mod flags;
+mod float;
+mod memory;
+mod scalar;
+mod state;
+mod vector;
+
+use cranelift_codegen::ir::types::{I8, I64};
+use cranelift_codegen::ir::{self as clif, InstBuilder};
+use cranelift_frontend::FunctionBuilder;
+use rustc_hash::FxHashMap;
+
+use super::compiler::call_host;
+use super::region::Region;
+use super::runtime::{self, Layout};
+use crate::x86::ir::{Block, Image, Op, Special};
+use state::State;
+
+/// Emits the body of a function with the signature of a region.
+pub fn region(
+    builder: &mut FunctionBuilder,
+    parameters: &[clif::Value],
+    region: &Region,
+    layout: Layout,
+    code_base: usize,
+) {
+    let &[frame, memory, budget, address] = parameters else { unreachable!("a region has four parameters") };
+    let mut emitter = Emitter {
+        builder,
+        region,
+        layout,
+        code_base,
+        frame,
+        memory,
+        state: State::new(budget),
+        place: Place { block: &region.nodes[0].block, instruction: 0, op: 0 },
+        side_exit: None,
+        targets: control::Targets::default(),
+        origins: FxHashMap::default(),
+        low_lanes: FxHashMap::default(),
+        orderings: FxHashMap::default(),
+    };
+    emitter.region(address);
+}
+
+/// The operation that is being emitted.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    block: &'a Block,
+    instruction: usize,
+    op: usize,
+}
+
+struct Emitter<'a, 'f> {
+    builder: &'a mut FunctionBuilder<'f>,
+    region: &'a Region,
+    layout: Layout,
+    code_base: usize,
+    frame: clif::Value,
+    /// The host address of guest address 0.
+    memory: clif::Value,
+    state: State,
+    place: Place<'a>,
+    /// The code that hands the current instruction back, once something has needed it.
+    side_exit: Option<clif::Block>,
+    targets: control::Targets,
+    /// Values that are known to be another value plus a constant.
+    origins: FxHashMap<clif::Value, (clif::Value, i64)>,
+    /// The scalars that vectors are known to start with.
+    low_lanes: FxHashMap<clif::Value, clif::Value>,
+    /// The two floating-point numbers that a word of flags came from.
+    orderings: FxHashMap<clif::Value, (clif::Value, clif::Value)>,
+}
+
+impl<'a> Emitter<'a, '_> {
+    /// Emits the first `count` instructions of a block.
+    fn instructions(&mut self, block: &'a Block, count: usize) {
+        for instruction in 0..count {
+            self.begin_instruction(block, instruction);
+            for op in block.first_op_of(instruction)..block.first_op_of(instruction + 1) {
+                self.place.op = op;
+                self.op(&block.ops[op]);
+            }
+            self.state.spent += 1;
+        }
+    }
+
+    fn begin_instruction(&mut self, block: &'a Block, instruction: usize) {
+        self.place = Place { block, instruction, op: block.first_op_of(instruction) };
+        self.side_exit = None;
+        self.state.drop_temporaries();
+    }
+
+    fn op(&mut self, op: &'a Op) {
+        let emitted = self.scalar(op) || self.flags(op) || self.access(op) || self.vector(op) || self.float(op);
+        if !emitted {
+            self.delegate(op);
+        }
+    }
+
+    /// Has the interpreter execute an operation.
+    fn delegate(&mut self, op: &'a Op) {
+        let (function, argument) = match op {
+            Op::X87(op) => (runtime::try_x87_op as *const (), std::ptr::from_ref(op).addr()),
+            Op::Special(
+                Special::Save { image: Image::Mxcsr | Image::Fxsave, .. }
+                | Special::Restore { image: Image::Mxcsr | Image::Fxsave, .. },
+            ) => (runtime::try_op_with_mxcsr as *const (), std::ptr::from_ref(op).addr()),
+            _ => (runtime::try_op as *const (), std::ptr::from_ref(op).addr()),
+        };
+        self.write_back_all();
+        self.state.forget_registers();
+        let argument = self.builder.ins().iconst(I64, argument as i64);
+        let done = call_host(self.builder, function, &[self.frame, argument], Some(I8))[0];
+        let failed = self.builder.ins().icmp_imm_u(clif::condcodes::IntCC::Equal, done, 0);
+        self.hand_back_if(failed);
+    }
+}

@@ -1,0 +1,198 @@
+//! What the emitted code holds in host registers at a place, and how that gets from and to the frame.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::types::{I8X16, I64};
+use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, Type};
+use smallvec::SmallVec;
+
+use super::Emitter;
+use super::flags::Pending;
+use super::memory::Checked;
+use super::scalar::{Word, integer_type};
+use crate::x86::ir::{Size, Slot, Vector};
+use crate::x86::jit::runtime::Frame;
+
+/// Copies of some of the frame's cells. The cells from `FIRST_TEMPORARY` on last for one instruction.
+#[derive(Clone)]
+struct Cache<T, const LEN: usize, const FIRST_TEMPORARY: usize> {
+    values: [Option<T>; LEN],
+    /// A bit for each value that is newer than the frame's.
+    dirty: u64,
+}
+
+impl<T: Copy, const LEN: usize, const FIRST_TEMPORARY: usize> Cache<T, LEN, FIRST_TEMPORARY> {
+    const EMPTY: Self = Self { values: [None; LEN], dirty: 0 };
+    const REGISTERS: u64 = (1 << FIRST_TEMPORARY) - 1;
+
+    fn set(&mut self, index: usize, value: T) {
+        self.values[index] = Some(value);
+        self.dirty |= 1 << index;
+    }
+
+    fn drop_temporaries(&mut self) {
+        self.values[FIRST_TEMPORARY..].fill(None);
+        self.dirty &= Self::REGISTERS;
+    }
+
+    /// One value that the frame lacks, which is then taken to be stored.
+    fn take_dirty(&mut self, with_temporaries: bool) -> Option<(usize, T)> {
+        let index = (self.dirty & if with_temporaries { u64::MAX } else { Self::REGISTERS }).trailing_zeros() as usize;
+        let value = (*self.values.get(index)?)?;
+        self.dirty &= !(1 << index);
+        Some((index, value))
+    }
+}
+
+#[derive(Clone)]
+pub struct State {
+    slots: Cache<Word, { Slot::COUNT }, { Slot::PARCEL.index() }>,
+    vectors: Cache<clif::Value, { Vector::COUNT }, { Vector::PARCEL.index() }>,
+    /// Changes to the flags that the frame has not seen, oldest first.
+    pub flags: SmallVec<[Pending; 2]>,
+    /// Ranges of guest memory that have passed their check.
+    pub checked: SmallVec<[Checked; 4]>,
+    /// The budget is `budget - spent`.
+    pub budget: clif::Value,
+    pub spent: i64,
+}
+
+impl State {
+    /// Everything but the budget is in the frame.
+    pub fn new(budget: clif::Value) -> Self {
+        Self {
+            slots: Cache::EMPTY,
+            vectors: Cache::EMPTY,
+            flags: SmallVec::new(),
+            checked: SmallVec::new(),
+            budget,
+            spent: 0,
+        }
+    }
+
+    pub fn drop_temporaries(&mut self) {
+        self.slots.drop_temporaries();
+        self.vectors.drop_temporaries();
+    }
+
+    pub fn forget_registers(&mut self) {
+        (self.slots, self.vectors) = (Cache::EMPTY, Cache::EMPTY);
+    }
+
+    /// Notes what the frame holds.
+    pub fn remember(&mut self, slot: Slot, value: clif::Value) {
+        self.slots.values[slot.index()] = Some(Word::Computed(value));
+    }
+
+    pub fn remember_vector(&mut self, vector: Vector, value: clif::Value) {
+        self.vectors.values[vector.index()] = Some(value);
+    }
+}
+
+impl Emitter<'_, '_> {
+    pub(super) fn get(&mut self, slot: Slot) -> Word {
+        if slot == Slot::ZERO {
+            return Word::Constant(0);
+        }
+        self.state.slots.values[slot.index()].unwrap_or_else(|| {
+            let value = self.load_field(integer_type(self.slot_size(slot.index())), slot_offset(slot.index()));
+            self.state.remember(slot, value);
+            Word::Computed(value)
+        })
+    }
+
+    pub(super) fn set(&mut self, slot: Slot, word: Word) {
+        self.state.slots.set(slot.index(), word);
+    }
+
+    /// As sixteen bytes.
+    pub(super) fn get_vector(&mut self, vector: Vector) -> clif::Value {
+        if vector == Vector::ZERO {
+            return self.vector_constant(0);
+        }
+        self.state.vectors.values[vector.index()].unwrap_or_else(|| {
+            let value = self.load_field(I8X16, vector_offset(vector.index()));
+            self.state.remember_vector(vector, value);
+            value
+        })
+    }
+
+    /// Takes lanes of any type, and returns the vector as it is kept.
+    pub(super) fn set_vector(&mut self, vector: Vector, value: clif::Value) -> clif::Value {
+        let value = self.cast(value, I8X16);
+        self.state.vectors.set(vector.index(), value);
+        value
+    }
+
+    /// Brings the frame's registers up to date.
+    pub(super) fn write_back(&mut self) {
+        self.store_dirty(false);
+    }
+
+    /// The same, with the temporaries.
+    pub(super) fn write_back_all(&mut self) {
+        self.store_dirty(true);
+    }
+
+    fn store_dirty(&mut self, with_temporaries: bool) {
+        while let Some((index, word)) = self.state.slots.take_dirty(with_temporaries) {
+            let value = self.sized(word, self.slot_size(index));
+            self.store_field(value, slot_offset(index));
+        }
+        while let Some((index, value)) = self.state.vectors.take_dirty(with_temporaries) {
+            self.store_field(value, vector_offset(index));
+        }
+    }
+
+    /// The upper halves of an i386 guest's registers stay zero.
+    fn slot_size(&self, index: usize) -> Size {
+        if index < Slot::PARCEL.index() { self.layout.pointer } else { Size::Qword }
+    }
+
+    /// The budget that is left after paying `extra` as well.
+    pub(super) fn budget(&mut self, extra: i64) -> clif::Value {
+        match self.state.spent + extra {
+            0 => self.state.budget,
+            spent => self.builder.ins().iadd_imm_s(self.state.budget, -spent),
+        }
+    }
+
+    pub(super) fn load_field(&mut self, of_type: Type, offset: usize) -> clif::Value {
+        self.builder.ins().load(of_type, MemFlagsData::trusted(), self.frame, offset as i32)
+    }
+
+    pub(super) fn store_field(&mut self, value: clif::Value, offset: usize) {
+        self.builder.ins().store(MemFlagsData::trusted(), value, self.frame, offset as i32);
+    }
+
+    /// Reads an element of a table behind the frame.
+    pub(super) fn load_element(&mut self, of_type: Type, table: usize, index: Word) -> clif::Value {
+        let (address, offset) = match index {
+            Word::Constant(index) => (self.frame, table as u64 + index * u64::from(of_type.bytes())),
+            Word::Computed(_) => {
+                let index = self.sized(index, Size::Qword);
+                let scaled = self.builder.ins().ishl_imm_u(index, i64::from(of_type.bytes().ilog2()));
+                (self.builder.ins().iadd(self.frame, scaled), table as u64)
+            }
+        };
+        let (address, offset) = self.displaced(address, offset as i64);
+        self.builder.ins().load(of_type, MemFlagsData::trusted(), address, offset)
+    }
+
+    /// A host address plus a constant, as the operands of a load or store.
+    pub(super) fn displaced(&mut self, address: clif::Value, offset: i64) -> (clif::Value, i32) {
+        debug_assert_eq!(self.type_of(address), I64);
+        match i32::try_from(offset) {
+            Ok(small) => (address, small),
+            Err(_) => (self.builder.ins().iadd_imm_s(address, offset), 0),
+        }
+    }
+}
+
+fn slot_offset(index: usize) -> usize {
+    offset_of!(Frame, cpu.slots) + index * size_of::<u64>()
+}
+
+fn vector_offset(index: usize) -> usize {
+    offset_of!(Frame, cpu.vectors) + index * size_of::<u128>()
+}

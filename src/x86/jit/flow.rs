@@ -1,0 +1,156 @@
+//! Control flow within a region: its order, its entries, where it checks the budget and which registers stay loaded.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::region::{MAX_INLINED, Node, Region};
+use crate::x86::ir::{Op, Slot, Value, Vector};
+use crate::x86::lift::MAX_BLOCK;
+
+/// The most instructions that run between two checks of the budget.
+pub const MAX_UNCHECKED: usize = MAX_BLOCK + MAX_INLINED;
+
+/// How many registers of each kind an entry takes in host registers.
+const MAX_CARRIED: usize = 7;
+/// A register is carried only if it is read within this many instructions.
+const MAX_DISTANCE: u8 = 60;
+
+/// The general registers are numbered first, then the XMM registers.
+const GENERAL: usize = 16;
+const REGISTERS: usize = 2 * GENERAL;
+
+/// For each register, the instructions until it is next read.
+type Distances = [u8; REGISTERS];
+const NEVER: u8 = u8::MAX;
+
+#[derive(Default)]
+pub struct Registers {
+    pub slots: SmallVec<[Slot; MAX_CARRIED]>,
+    pub vectors: SmallVec<[Vector; MAX_CARRIED]>,
+}
+
+/// The nodes in reverse postorder.
+pub fn in_order(mut nodes: FxHashMap<u64, Node>, start: u64) -> Vec<Node> {
+    fn visit(nodes: &mut FxHashMap<u64, Node>, address: u64, order: &mut Vec<Node>) {
+        if let Some(node) = nodes.remove(&address) {
+            node.successors().into_iter().for_each(|next| visit(nodes, next, order));
+            order.push(node);
+        }
+    }
+    let mut order = Vec::with_capacity(nodes.len());
+    visit(&mut nodes, start, &mut order);
+    order.reverse();
+    order
+}
+
+/// Fills in what the nodes say about flow.
+pub fn analyse(region: &mut Region) {
+    let inside =
+        |node: &Node| node.successors().iter().filter_map(|next| region.positions.get(next).copied()).collect();
+    let successors: Vec<SmallVec<[usize; 2]>> = region.nodes.iter().map(inside).collect();
+    let nodes = &mut region.nodes;
+
+    let (mut reached, mut unchecked) = (vec![false; nodes.len()], vec![0; nodes.len()]);
+    (nodes[0].is_entry, nodes[0].checks_budget) = (true, true);
+    for position in 0..nodes.len() {
+        let node = &mut nodes[position];
+        node.checks_budget |= unchecked[position] + node.instructions() > MAX_UNCHECKED;
+        node.checks_budget |= successors[position..].iter().flatten().any(|&next| next == position);
+        let after = node.instructions() + if node.checks_budget { 0 } else { unchecked[position] };
+        let calls_out = node.calls_out();
+        for &next in &successors[position] {
+            nodes[next].is_entry |= std::mem::replace(&mut reached[next], true) || calls_out;
+            nodes[next].checks_budget |= calls_out;
+            unchecked[next] = unchecked[next].max(after);
+        }
+    }
+
+    let distances = distances(nodes, &successors);
+    for (node, distances) in nodes.iter_mut().zip(distances).filter(|(node, _)| node.is_entry) {
+        let (general, vector) = distances.split_at(GENERAL);
+        node.carried =
+            Registers { slots: nearest(general).map(Slot).collect(), vectors: nearest(vector).map(Vector).collect() };
+    }
+}
+
+fn nearest(distances: &[u8]) -> impl Iterator<Item = u8> {
+    let mut near: Vec<_> =
+        distances.iter().copied().zip(0..).filter(|&(distance, _)| distance <= MAX_DISTANCE).collect();
+    near.sort_unstable();
+    near.into_iter().take(MAX_CARRIED).map(|(_, number)| number)
+}
+
+/// The distances at the start of each node. Only reads in loops count: elsewhere one load is as good as another.
+fn distances(nodes: &[Node], successors: &[SmallVec<[usize; 2]>]) -> Vec<Distances> {
+    let mut in_loop = vec![false; nodes.len()];
+    for (position, successors) in successors.iter().enumerate() {
+        successors.iter().filter(|&&next| next <= position).for_each(|&head| in_loop[head..=position].fill(true));
+    }
+    let first_uses: Vec<_> = nodes.iter().map(first_uses).collect();
+    let mut distances = vec![[NEVER; REGISTERS]; nodes.len()];
+    // Twice, so that uses reach around loops.
+    for position in (0..2).flat_map(|_| (0..nodes.len()).rev()).filter(|&position| in_loop[position]) {
+        let node = &nodes[position];
+        let likely = || successors[position].iter().filter(|&&next| nodes[next].runs >= node.runs / 8);
+        distances[position] = std::array::from_fn(|register| {
+            first_uses[position][register].unwrap_or_else(|| {
+                let later = likely().map(|&next| distances[next][register]).min().unwrap_or(NEVER);
+                later.saturating_add(node.instructions() as u8)
+            })
+        });
+    }
+    distances
+}
+
+/// For each register that a node touches, the distance to its first read, or `NEVER` if its value is lost before.
+fn first_uses(node: &Node) -> [Option<u8>; REGISTERS] {
+    let mut uses = [None; REGISTERS];
+    let instructions = node.blocks().flat_map(|block| (0..block.instructions.len()).map(|index| block.ops_of(index)));
+    for (distance, op) in (0..).zip(instructions).flat_map(|(distance, ops)| ops.iter().map(move |op| (distance, op))) {
+        let (slots, vectors) = reads(op);
+        let written_vector = if let Op::MoveVector { to, .. } = op { Some(*to) } else { None };
+        let slots = slots.iter().map(|value| (value.slot, distance)).chain(op.destination().map(|to| (to, NEVER)));
+        let vectors = vectors.iter().map(|&vector| (vector, distance)).chain(written_vector.map(|to| (to, NEVER)));
+        for (slot, distance) in slots.filter(|(slot, _)| slot.index() < GENERAL) {
+            uses[slot.index()].get_or_insert(distance);
+        }
+        for (vector, distance) in vectors.filter(|(vector, _)| vector.index() < GENERAL) {
+            uses[GENERAL + vector.index()].get_or_insert(distance);
+        }
+        if let Op::X87(_) | Op::Special(_) = op {
+            return uses.map(|first| first.or(Some(NEVER)));
+        }
+    }
+    if node.calls_out() { uses.map(|first| first.or(Some(NEVER))) } else { uses }
+}
+
+/// What an operation reads, padded with the cells that hold zero.
+fn reads(op: &Op) -> ([Value; 2], [Vector; 2]) {
+    let (none, no_vectors) = (Value::from(0), [Vector::ZERO; 2]);
+    match *op {
+        Op::Move { from: a, .. }
+        | Op::Unary { a, .. }
+        | Op::Divide { divisor: a, .. }
+        | Op::Load { address: a, .. }
+        | Op::LoadVector { address: a, .. } => ([a, none], no_vectors),
+        Op::Insert { to, from, .. } => ([to.into(), from], no_vectors),
+        Op::Index { base, index, .. } => ([base.into(), index.into()], no_vectors),
+        Op::Binary { a, b, .. }
+        | Op::Compare { a, b, .. }
+        | Op::Select { a, b, .. }
+        | Op::Store { address: a, from: b, .. } => ([a, b], no_vectors),
+        Op::SetFlags(record) => ([record.a, record.b], no_vectors),
+        Op::StoreVector { address: value, from: a, .. }
+        | Op::InsertLane { from: value, a, .. }
+        | Op::ShiftLanes { count: value, a, .. } => ([value, none], [a; 2]),
+        Op::MoveVector { from, .. } | Op::ExtractLane { from, .. } | Op::SignMask { from, .. } => {
+            ([none; 2], [from; 2])
+        }
+        Op::Shuffle { a, b, .. }
+        | Op::Lanes { a, b, .. }
+        | Op::Float { a, b, .. }
+        | Op::Convert { a, b, .. }
+        | Op::OrderFloats { a, b, .. } => ([none; 2], [a, b]),
+        _ => ([none; 2], no_vectors),
+    }
+}

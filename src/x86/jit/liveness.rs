@@ -1,0 +1,99 @@
+//! Which flags matter at a place in the code. Most never do: the next instructions overwrite them unread.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use crate::mem::AddressSpace;
+use crate::x86::blocks::Blocks;
+use crate::x86::flags::Flags;
+use crate::x86::ir::{Block, Exit, Op};
+
+/// A flag counts as dead only if every path overwrites it within this many instructions.
+pub const HORIZON: usize = 24;
+/// How many blocks beyond a region are looked at.
+const DEPTH: usize = 3;
+
+/// The blocks of a region, and those that follow closely enough to matter.
+pub struct Lookahead(FxHashMap<u64, Arc<Block>>);
+
+impl Lookahead {
+    pub fn gather<'a>(
+        region: impl Iterator<Item = &'a Arc<Block>>,
+        blocks: &mut Blocks,
+        space: &mut AddressSpace,
+    ) -> Self {
+        let mut last: Vec<_> = region.cloned().collect();
+        let mut known: FxHashMap<_, _> = last.iter().map(|block| (block.start, Arc::clone(block))).collect();
+        for _ in 0..DEPTH {
+            for address in std::mem::take(&mut last).iter().flat_map(|block| successors(block)) {
+                if !known.contains_key(&address)
+                    && let Ok(cached) = blocks.at(space, address)
+                {
+                    known.insert(address, Arc::clone(&cached.block));
+                    if !scan(&cached.block, 0, HORIZON, Flags::ARITHMETIC).undecided.is_empty() {
+                        last.push(Arc::clone(&cached.block));
+                    }
+                }
+            }
+        }
+        Self(known)
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &Arc<Block>> {
+        self.0.values()
+    }
+
+    /// The flags that may be read from `address` on.
+    pub fn live_at(&self, address: u64) -> Flags {
+        self.live_from(address, HORIZON, Flags::ARITHMETIC)
+    }
+
+    /// The same from instruction `index` of a block on.
+    pub fn live_in(&self, block: &Block, index: usize) -> Flags {
+        self.live(block, index, HORIZON, Flags::ARITHMETIC)
+    }
+
+    fn live_from(&self, address: u64, horizon: usize, wanted: Flags) -> Flags {
+        self.0.get(&address).map_or(wanted, |block| self.live(block, 0, horizon, wanted))
+    }
+
+    fn live(&self, block: &Block, index: usize, horizon: usize, wanted: Flags) -> Flags {
+        let Scan { read, undecided } = scan(block, index, horizon, wanted);
+        let (horizon, next) = (horizon.saturating_sub(block.instructions.len() - index), successors(block));
+        if undecided.is_empty() || horizon == 0 || next.is_empty() {
+            return read | undecided;
+        }
+        next.into_iter().fold(read, |live, address| live | self.live_from(address, horizon, undecided - live))
+    }
+}
+
+/// The fate of some flags in a run of instructions. The rest were overwritten.
+struct Scan {
+    read: Flags,
+    undecided: Flags,
+}
+
+fn scan(block: &Block, index: usize, horizon: usize, wanted: Flags) -> Scan {
+    let (mut read, mut undecided) = (Flags::empty(), wanted);
+    for op in &block.ops[block.first_op_of(index)..block.first_op_of(index + horizon)] {
+        match op {
+            Op::SetFlags(record) => undecided -= record.always_writes(),
+            Op::Condition { condition, .. } => read |= undecided & condition.predicate.reads(),
+            Op::ReadFlags { .. } => read |= undecided,
+            _ => {}
+        }
+    }
+    Scan { read, undecided: undecided - read }
+}
+
+/// The blocks that can come next, or none if that is not known.
+fn successors(block: &Block) -> SmallVec<[u64; 2]> {
+    match block.exit {
+        Exit::Next => smallvec![block.end],
+        Exit::Jump(target) | Exit::Call(target) => smallvec![target],
+        Exit::Branch(target) => smallvec![target, block.end],
+        _ => smallvec![],
+    }
+}

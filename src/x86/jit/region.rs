@@ -1,0 +1,128 @@
+//! Chooses the blocks that are compiled together.
+
+use std::collections::{BTreeSet, BinaryHeap};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::flow::{self, Registers};
+use super::liveness::Lookahead;
+use crate::mem::AddressSpace;
+use crate::x86::blocks::Blocks;
+use crate::x86::ir::{Block, Exit};
+
+/// Register allocation grows faster than the code does, so regions are kept to this many instructions.
+const MAX_INSTRUCTIONS: usize = 400;
+/// A block joins a region if it has run at least once for every so many runs of the first.
+const RARITY: u32 = 200;
+/// How many instructions that another region has are compiled again, to save jumps between the two.
+const MAX_REPEATED: usize = 24;
+/// A callee that is one block of at most this many instructions is compiled into its caller.
+pub const MAX_INLINED: usize = 14;
+
+/// A block in a region.
+pub struct Node {
+    pub block: Arc<Block>,
+    /// The block that this one calls, if it is a whole function or only jumps on, as a stub of the linker does.
+    pub inlined: Option<Arc<Block>>,
+    pub runs: u32,
+    /// Control can arrive in several ways, one of them from outside the region.
+    pub is_entry: bool,
+    pub checks_budget: bool,
+    /// The guest registers that arrive at an entry in host registers.
+    pub carried: Registers,
+}
+
+impl Node {
+    /// Where control may go next within the guest function.
+    pub fn successors(&self) -> SmallVec<[u64; 2]> {
+        match self.block.exit {
+            Exit::Next | Exit::Call(_) | Exit::IndirectCall => smallvec![self.block.end],
+            Exit::Jump(target) => smallvec![target],
+            Exit::Branch(target) => smallvec![target, self.block.end],
+            _ => smallvec![],
+        }
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &Arc<Block>> {
+        std::iter::once(&self.block).chain(&self.inlined)
+    }
+
+    pub fn instructions(&self) -> usize {
+        self.blocks().map(|block| block.instructions.len()).sum()
+    }
+
+    /// Whether other compiled code runs between this node and its successor.
+    pub fn calls_out(&self) -> bool {
+        matches!(self.block.exit, Exit::Call(_) | Exit::IndirectCall)
+            && self.inlined.as_ref().is_none_or(|callee| callee.exit != Exit::Return)
+    }
+}
+
+/// Hot blocks of one guest function.
+pub struct Region {
+    /// The first is where it grew from. Except around loops, a node comes after its predecessors.
+    pub nodes: Vec<Node>,
+    /// The position of each node, by its address.
+    pub positions: FxHashMap<u64, usize>,
+    pub lookahead: Lookahead,
+}
+
+impl Region {
+    /// Follows control from a block, the most travelled ways first.
+    pub fn grow(blocks: &mut Blocks, space: &mut AddressSpace, start: u64) -> Option<Self> {
+        let least_runs = (blocks.get(start)?.runs / RARITY).max(1);
+        let (mut nodes, mut frontier) = (FxHashMap::default(), BinaryHeap::from([(0, start)]));
+        let (mut instructions, mut repeated) = (0, 0);
+        while let Some((runs, address)) = frontier.pop().filter(|_| instructions < MAX_INSTRUCTIONS) {
+            let Some(cached) = blocks.get(address).filter(|_| !nodes.contains_key(&address)) else { continue };
+            let block = Arc::clone(&cached.block);
+            if cached.compiled {
+                repeated += block.instructions.len();
+                if repeated > MAX_REPEATED {
+                    continue;
+                }
+            }
+            let node = Node {
+                inlined: small_callee(blocks, &block),
+                block,
+                runs: runs.max(cached.runs),
+                is_entry: false,
+                checks_budget: false,
+                carried: Registers::default(),
+            };
+            let successors = node.successors().into_iter().filter_map(|next| Some((blocks.get(next)?.runs, next)));
+            frontier.extend(successors.filter(|&(runs, _)| runs >= least_runs));
+            instructions += node.instructions();
+            nodes.insert(address, node);
+        }
+
+        let nodes = flow::in_order(nodes, start);
+        let positions = nodes.iter().enumerate().map(|(position, node)| (node.block.start, position)).collect();
+        let lookahead = Lookahead::gather(nodes.iter().flat_map(Node::blocks), blocks, space);
+        let mut region = Self { nodes, positions, lookahead };
+        flow::analyse(&mut region);
+        Some(region)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.is_entry)
+    }
+
+    /// The guest pages on whose bytes the compiled code depends.
+    pub fn pages(&self) -> BTreeSet<u64> {
+        self.lookahead.blocks().flat_map(|block| block.pages()).collect()
+    }
+
+    pub fn into_blocks(self) -> impl Iterator<Item = Arc<Block>> {
+        self.nodes.into_iter().flat_map(|node| std::iter::once(node.block).chain(node.inlined))
+    }
+}
+
+fn small_callee(blocks: &Blocks, caller: &Block) -> Option<Arc<Block>> {
+    let Exit::Call(target) = caller.exit else { return None };
+    let callee = &blocks.get(target)?.block;
+    let fits = callee.instructions.len() <= MAX_INLINED && matches!(callee.exit, Exit::Return | Exit::IndirectJump);
+    fits.then(|| Arc::clone(callee))
+}

@@ -1,0 +1,174 @@
+//! What the engine promises beyond single instructions.
+
+use iced_x86::Code;
+
+use super::forms;
+use super::random::Random;
+use super::state::*;
+use crate::mem::{PAGE_SIZE, Permissions, Width};
+use crate::x86::flags::Flags;
+use crate::x86::{Fault, Gpr, Ran, Segment, Stop, lift};
+
+/// The same program in the interpreter and in the JIT.
+fn guests(width: Width, code: &[u8]) -> [Guest; 2] {
+    [None, Some(2)].map(|threshold| {
+        let mut guest = Guest::new(width, threshold);
+        guest.write(CODE, code);
+        guest.cpu.rip = CODE;
+        guest.cpu.set(Gpr::Rsp, DATA + PAGE_SIZE);
+        guest
+    })
+}
+
+#[test]
+fn exactly_the_forms_of_x86_64_v2_are_known() {
+    use iced_x86::Mnemonic::*;
+    for width in [Width::Bits32, Width::Bits64] {
+        let mut guest = Guest::new(width, None);
+        let legacy = |code: &Code| code.op_code().is_instruction() && code.encoding() == iced_x86::EncodingKind::Legacy;
+        for code in
+            Code::values().filter(legacy).filter(|code| code.op_code().is_available_in_mode(8 * width.bytes() as u32))
+        {
+            let Some(encoding) = forms::encode(code, width, &mut Random(0)) else { continue };
+            guest.write(START, &encoding.bytes);
+            let is_hint = matches!(
+                code.mnemonic(),
+                Endbr32 | Endbr64 | Rdsspd | Rdsspq | Cldemote | Prefetchwt1 | Prefetchit0 | Prefetchit1
+            );
+            let is_undefined =
+                matches!(code.mnemonic(), Ud0 | Ud1 | Ud2) || code == Code::Syscall && width == Width::Bits32;
+            let expected = forms::is_in_scope(code) && !is_undefined || is_hint;
+            match lift::block(&guest.space, START) {
+                Ok(_) => assert!(expected, "{code:?} runs"),
+                Err(Fault::Illegal(_)) => assert!(!expected, "{code:?} is illegal"),
+                Err(fault) => assert!(matches!(fault, Fault::Protection(_)), "{code:?}: {fault}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn avx_is_refused_by_name_with_the_flag_to_drop() {
+    let [mut guest, _] = guests(Width::Bits64, &[0x90, 0xc5, 0xfc, 0x58, 0xc1]);
+    let Ran { instructions: 1, stop: Stop::Fault(fault) } = guest.run(10) else { panic!("it ran") };
+    let expected = "illegal instruction `vaddps ymm0, ymm0, ymm1` (bytes c5 fc 58 c1): the simulated CPU is x86-64-v2; \
+                    rebuild without -mavx and -march=native";
+    assert_eq!((fault.to_string().as_str(), guest.cpu.rip), (expected, CODE + 1));
+}
+
+#[test]
+fn cpuid_offers_sse_4_2_and_no_avx() {
+    let [mut guest, _] = guests(Width::Bits64, &[0xb8, 1, 0, 0, 0, 0x0f, 0xa2]);
+    guest.run(2);
+    assert_eq!([Gpr::Rcx, Gpr::Rdx].map(|register| guest.cpu.get(register)), [0x0098_2201, 0x0788_8111]);
+}
+
+#[test]
+fn code_that_rewrites_its_next_instruction_runs_the_new_one() {
+    #[rustfmt::skip]
+    let code = [
+        0x80, 0xf9, 0x32,                   // top: cmp cl, 50
+        0x0f, 0x44, 0xfe,                   //      cmove edi, esi
+        0x88, 0x0f,                         //      mov [rdi], cl
+        0x83, 0xc0, 0x00,                   //      add eax, 0
+        0xe2, 0xf3,                         //      loop top
+    ];
+    for mut guest in guests(Width::Bits64, &code) {
+        guest.space.protect(CODE..CODE + PAGE_SIZE, Permissions::CPU_WRITE, Permissions::CPU_WRITE).unwrap();
+        [(Gpr::Rcx, 100), (Gpr::Rdi, DATA), (Gpr::Rsi, CODE + 10)]
+            .into_iter()
+            .for_each(|(r, value)| guest.cpu.set(r, value));
+        assert_eq!(guest.run(10_000), Ran { instructions: 501, stop: Stop::Breakpoint });
+        assert_eq!(guest.cpu.get(Gpr::Rax), (1..=50).sum::<u64>());
+    }
+}
+
+#[test]
+fn a_page_that_is_taken_away_faults_in_hot_code() {
+    let code = [0xff, 0x07, 0xeb, 0xfc]; // top: inc dword [rdi]; jmp top
+    for mut guest in guests(Width::Bits64, &code) {
+        guest.cpu.set(Gpr::Rdi, DATA);
+        assert_eq!(guest.run(1000).stop, Stop::Budget);
+        guest.space.protect(DATA..DATA + PAGE_SIZE, Permissions::CPU_WRITE, Permissions::empty()).unwrap();
+        assert!(matches!(guest.run(1000), Ran { instructions: 0, stop: Stop::Fault(Fault::Page(_)) }));
+        assert_eq!(guest.space.load(DATA, Permissions::CPU_READ), Ok(500_u32));
+    }
+}
+
+#[test]
+fn an_address_beyond_the_space_does_not_alias_one_inside() {
+    let code = [0x8b, 0x07, 0xeb, 0xfc]; // top: mov eax, [rdi]; jmp top
+    for mut guest in guests(Width::Bits64, &code) {
+        guest.cpu.set(Gpr::Rdi, DATA);
+        guest.run(1000);
+        guest.cpu.set(Gpr::Rdi, DATA + (1 << 33));
+        assert!(matches!(guest.run(1000).stop, Stop::Fault(Fault::Page(fault)) if fault.address == DATA + (1 << 33)));
+    }
+}
+
+#[test]
+fn calls_that_never_return_do_not_exhaust_the_host_stack() {
+    let code = [0x58, 0xe8, 0xfa, 0xff, 0xff, 0xff]; // top: pop rax; call top
+    let [_, mut guest] = guests(Width::Bits64, &code);
+    guest.cpu.set(Gpr::Rsp, DATA);
+    assert_eq!(guest.run(4_000_000), Ran { instructions: 4_000_000, stop: Stop::Budget });
+}
+
+#[test]
+fn an_instruction_that_runs_off_its_page_faults_there() {
+    let [mut guest, _] = guests(Width::Bits32, &[]);
+    guest.cpu.rip = CODE + PAGE_SIZE - 2;
+    guest.write(guest.cpu.rip, &[0xb8, 0]);
+    assert!(matches!(guest.run(1).stop, Stop::Fault(Fault::Page(fault)) if fault.address == CODE + PAGE_SIZE));
+}
+
+#[test]
+fn gs_takes_its_base_from_the_descriptor_that_it_selects() {
+    let code = [0x8e, 0xe8, 0x65, 0xa1, 4, 0, 0, 0, 0xe2, 0xf8]; // mov gs, eax; top: mov eax, gs:[4]; loop top
+    for mut guest in guests(Width::Bits32, &code) {
+        guest.cpu.set_tls_entry(12, Some(DATA as u32));
+        guest.cpu.set(Gpr::Rax, 12 << 3 | 3);
+        guest.cpu.set(Gpr::Rcx, 100);
+        guest.write(DATA + 4, &[42]);
+        guest.run(1000);
+        assert_eq!((guest.cpu.get(Gpr::Rax), guest.cpu.segment_base(Segment::Gs)), (42, DATA));
+    }
+}
+
+#[test]
+fn a_far_call_within_the_code_segment_returns() {
+    let code = [0x9a, 8, 0, 0, 0x10, 0x23, 0, INT3, 0xcb]; // call 0x23:there; int3; there: retf
+    let [mut guest, _] = guests(Width::Bits32, &code);
+    assert_eq!(guest.run(10), Ran { instructions: 3, stop: Stop::Breakpoint });
+    assert_eq!((guest.cpu.rip, guest.cpu.get(Gpr::Rsp)), (CODE + 8, DATA + PAGE_SIZE));
+}
+
+#[test]
+fn the_trap_flag_stops_after_one_instruction() {
+    let [mut guest, _] = guests(Width::Bits64, &[0x90, 0x90]);
+    guest.cpu.set_rflags(Flags::TRAP.bits().into());
+    assert_eq!(guest.run(10), Ran { instructions: 1, stop: Stop::Breakpoint });
+}
+
+#[test]
+fn an_unmasked_x87_exception_faults_at_the_next_x87_instruction() {
+    let code = [0xd9, 0x2f, 0xd9, 0xe8, 0xd9, 0xee, 0xde, 0xf9, 0x90, 0x9b]; // fldcw [rdi]; fld1; fldz; fdivp; nop; wait
+    let [mut guest, _] = guests(Width::Bits64, &code);
+    guest.cpu.set(Gpr::Rdi, DATA);
+    guest.write(DATA, &0x37b_u16.to_le_bytes());
+    assert_eq!(guest.run(10), Ran { instructions: 5, stop: Stop::Fault(Fault::FloatingPoint(4)) });
+}
+
+#[test]
+fn a_trace_reports_registers_and_memory() {
+    let [mut guest, _] = guests(Width::Bits64, &[0x6a, 0x07, 0x58]); // push 7; pop rax
+    let mut seen = Vec::new();
+    guest.engine.run_traced(&mut guest.cpu, &mut guest.space, 2, &mut |instruction| seen.push(instruction));
+    let top = DATA + PAGE_SIZE;
+    assert_eq!((seen[0].address, &seen[0].bytes[..]), (CODE, &[0x6a, 0x07][..]));
+    assert_eq!(seen[0].registers, [("rsp".into(), (top - 8).into())]);
+    assert!(seen[1].registers.contains(&("rax".into(), 7)));
+    let accesses: Vec<_> =
+        seen.iter().flat_map(|one| &one.accesses).map(|a| (a.address, a.bytes, a.write, a.value)).collect();
+    assert_eq!(accesses, [(top - 8, 8, true, 7), (top - 8, 8, false, 7)]);
+}

@@ -1,0 +1,181 @@
+//! A machine state in the layout of oracle.c, and a simulated CPU that runs such states.
+
+use std::fmt::Write;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::random::{Flavour, Random};
+use crate::mem::{AddressSpace, PAGE_SIZE, Permissions, Purpose, Width};
+use crate::x86::flags::Flags;
+use crate::x86::interpret::little_endian;
+use crate::x86::ir::{Image, Size};
+use crate::x86::{Cpu, Engine, Fault, Ran, Stop};
+
+pub const CODE: u64 = 0x1000_0000;
+pub const START: u64 = CODE + PAGE_SIZE / 2;
+pub const DATA: u64 = 0x2000_0000;
+/// The part of the data page that states hold. The page after it is not mapped.
+pub const WINDOW: u64 = DATA + PAGE_SIZE - WINDOW_BYTES as u64;
+pub const WINDOW_BYTES: usize = 1024;
+pub const INT3: u8 = 0xcc;
+
+// Offsets in the image of `fxsave`.
+pub const CONTROL_WORD: usize = 0;
+pub const STATUS_WORD: usize = 2;
+pub const TAGS: usize = 4;
+pub const MXCSR: usize = 24;
+pub const STACK: usize = 32;
+pub const XMM: usize = 160;
+
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct State {
+    pub fxsave: [u8; 512],
+    pub registers: [u64; 16],
+    pub rip: u64,
+    pub flags: u64,
+    pub signal: u64,
+    pub fault_address: u64,
+    pub code: [u8; 16],
+    pub window: [u8; WINDOW_BYTES],
+}
+
+impl State {
+    /// Every floating-point exception is masked.
+    pub fn random(random: &mut Random, width: Width, flavour: Flavour) -> Self {
+        let mut state = Self { rip: START, code: [INT3; 16], ..Self::zeroed() };
+        let count = if width == Width::Bits64 { 16 } else { 8 };
+        state.registers[..count].fill_with(|| random.integer(Size::of_pointer(width).bits()));
+        state.flags = random.next() & u64::from((Flags::ARITHMETIC | Flags::DIRECTION).bits());
+        // A few values, so that operands are often equal.
+        let values = [(); 5].map(|()| random.vector(flavour).to_le_bytes());
+        for chunk in state.window.chunks_mut(16).chain(state.fxsave[XMM..].chunks_mut(16).take(count)) {
+            chunk.copy_from_slice(&random.pick(&values));
+        }
+        let numbers = [(); 5].map(|()| random.extended());
+        (0..8).for_each(|index| state.set(STACK + 16 * index, 10, random.pick(&numbers)));
+
+        let (top, depth) = (random.below(8), random.pick(&[0, 1, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 8]));
+        let (precision, rounding, flushing) =
+            (random.pick(&[0, 2, 3, 3]), random.below(4), random.pick(&[0, 0, 0x40, 0x8000, 0x8040]));
+        state.set(CONTROL_WORD, 2, (0x7f | precision << 8 | rounding << 10).into());
+        state.set(STATUS_WORD, 2, (top << 11 | random.next() & 0x4700).into());
+        state.set(TAGS, 1, (((1_u16 << depth) - 1) as u8).rotate_left(top as u32).into());
+        state.set(MXCSR, 4, (0x1f80 | rounding << 13 | flushing).into());
+        state
+    }
+
+    pub fn get(&self, offset: usize, len: usize) -> u128 {
+        little_endian(&self.fxsave[offset..][..len])
+    }
+
+    pub fn set(&mut self, offset: usize, len: usize, value: u128) {
+        self.fxsave[offset..][..len].copy_from_slice(&value.to_le_bytes()[..len]);
+    }
+
+    /// The bytes of the window from an address on.
+    pub fn memory(&mut self, address: u64) -> &mut [u8] {
+        self.window.get_mut(address.wrapping_sub(WINDOW) as usize..).unwrap_or_default()
+    }
+
+    /// The parts that a program can rely on, with their names.
+    fn fields(&self, width: Width) -> impl Iterator<Item = (&'static str, usize, u128)> {
+        let singles = [
+            ("signal", self.signal.into()),
+            ("rip", self.rip.into()),
+            ("flags", (self.flags & u64::from(Flags::all().bits())).into()),
+            ("control", self.get(CONTROL_WORD, 2)),
+            ("status", self.get(STATUS_WORD, 2)),
+            ("tags", self.get(TAGS, 1)),
+            ("mxcsr", self.get(MXCSR, 4)),
+        ];
+        let numbered = |name| move |(index, value)| (name, index, value);
+        (singles.into_iter().map(|(name, value)| (name, 0, value)))
+            .chain(self.registers.iter().map(|&value| value.into()).enumerate().map(numbered("register")))
+            .chain((0..8).map(|index| ("st", index, self.get(STACK + 16 * index, 10))))
+            .chain(
+                self.fxsave[XMM..Image::Fxsave.len(width)]
+                    .chunks(16)
+                    .map(little_endian)
+                    .enumerate()
+                    .map(numbered("xmm")),
+            )
+            .chain(self.window.chunks(16).map(little_endian).enumerate().map(numbered("memory")))
+    }
+
+    /// One line for each field in which `actual` differs from this state. Both came from `before`.
+    pub fn differences(&self, actual: &Self, before: &Self, width: Width) -> String {
+        let mut text = String::new();
+        for ((expected, actual), (name, index, before)) in
+            self.fields(width).zip(actual.fields(width)).zip(before.fields(width))
+        {
+            if expected != actual {
+                writeln!(text, "  {name} {index}: was {before:x}, expected {:x}, got {:x}", expected.2, actual.2)
+                    .unwrap();
+            }
+        }
+        text
+    }
+}
+
+/// A page of code, filled with breakpoints, and a page of data.
+pub struct Guest {
+    pub engine: Engine,
+    pub cpu: Cpu,
+    pub space: AddressSpace,
+}
+
+impl Guest {
+    /// A block is compiled after `threshold` runs.
+    pub fn new(width: Width, threshold: Option<u32>) -> Self {
+        let mut space = AddressSpace::new(width, 1 << 33).unwrap();
+        space
+            .map(CODE..CODE + PAGE_SIZE, Permissions::CPU_READ | Permissions::CPU_EXECUTE, Purpose::Anonymous)
+            .unwrap();
+        space.map(DATA..DATA + PAGE_SIZE, Permissions::CPU_READ_WRITE, Purpose::Anonymous).unwrap();
+        let mut guest = Self { engine: Engine::with_threshold(width, threshold), cpu: Cpu::new(width), space };
+        guest.write(CODE, &[INT3; PAGE_SIZE as usize]);
+        guest
+    }
+
+    /// Leaves alone what is there already, so that its translation stays.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) {
+        if self.space.bytes(address, bytes.len() as u64, Permissions::MAPPED).unwrap() != bytes {
+            self.space.bytes_mut(address, bytes.len() as u64, Permissions::MAPPED).unwrap().copy_from_slice(bytes);
+        }
+    }
+
+    pub fn load(&mut self, state: &State) {
+        self.cpu = Cpu::new(self.cpu.width());
+        self.cpu.slots[..16].copy_from_slice(&state.registers);
+        self.cpu.rip = state.rip;
+        self.cpu.set_rflags(state.flags);
+        self.cpu.fxrstor(&state.fxsave);
+        self.write(START, &state.code);
+        self.write(WINDOW, &state.window);
+    }
+
+    pub fn run(&mut self, budget: u64) -> Ran {
+        self.engine.run(&mut self.cpu, &mut self.space, budget)
+    }
+
+    pub fn state(&self, stop: &Stop) -> State {
+        let signal = match stop {
+            Stop::Breakpoint => libc::SIGTRAP,
+            Stop::Fault(Fault::Page(_) | Fault::Protection(_)) => libc::SIGSEGV,
+            Stop::Fault(Fault::Illegal(_)) => libc::SIGILL,
+            Stop::Fault(Fault::Divide | Fault::FloatingPoint(_)) => libc::SIGFPE,
+            _ => 0,
+        };
+        State {
+            fxsave: self.cpu.fxsave(),
+            registers: *self.cpu.slots.first_chunk().unwrap(),
+            rip: self.cpu.rip,
+            flags: self.cpu.rflags(),
+            signal: signal as u64,
+            fault_address: if let Stop::Fault(Fault::Page(fault)) = stop { fault.address } else { 0 },
+            code: [0; 16],
+            window: self.space.load(WINDOW, Permissions::MAPPED).unwrap(),
+        }
+    }
+}

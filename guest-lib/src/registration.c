@@ -1,9 +1,9 @@
 // What nvcc's start-up code calls, to name a program's fat binaries and what is in them.
-#include "door.h"
+#include "multi2sim.h"
 
 void **__cudaRegisterFatBinary(void *wrapper) {
   void **binary = NULL;
-  CALL(RegisterBinary, wrapper, &binary);
+  CALL(RegisterBinary, m2s_meet_binary(wrapper), &binary);
   return binary;
 }
 

@@ -1,6 +1,7 @@
 // The runtime API: the device, its properties and its settings.
 #include <string.h>
 
+#include "multi2sim.h"
 #include "runtime.h"
 
 cudaError_t cudaDriverGetVersion(int *version) { return STORE(version, CUDART_VERSION); }
@@ -168,9 +169,10 @@ static const struct Property {
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *out, int device) {
   int values[cudaDevAttrMaxBlocksPerMultiprocessor + 1];
-  struct cudaDeviceProp found = {0};
-  int error = CALL(DeviceGetAttributes, device, values, sizeof values / sizeof *values, &found.totalGlobalMem)
-                  ?: CALL(DeviceGetName, device, found.name, sizeof found.name);
+  struct cudaDeviceProp found = {.name = DEVICE_NAME_PREFIX};
+  size_t prefix = strlen(DEVICE_NAME_PREFIX);
+  int error = REQUIRE(out) ?: CALL(DeviceGetAttributes, device, values, sizeof values / sizeof *values, &found.totalGlobalMem)
+                  ?: CALL(DeviceGetName, device, found.name + prefix, sizeof found.name - prefix);
   if (error)
     return error;
   for (size_t i = 0; i < sizeof properties / sizeof *properties; i++)
@@ -178,5 +180,6 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *out, int device) {
 #if CUDART_VERSION >= 11000
   memcpy(found.uuid.bytes, DEVICE_UUID, sizeof found.uuid.bytes);
 #endif
-  return STORE(out, found);
+  memcpy(out, &found, m2s_is_cuda_5 ? offsetof(struct cudaDeviceProp, globalL1CacheSupported) : sizeof found);
+  return cudaSuccess;
 }

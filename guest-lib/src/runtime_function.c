@@ -1,4 +1,5 @@
 // The runtime API: the attributes of kernels, and occupancy.
+#include "multi2sim.h"
 #include "runtime.h"
 
 cudaError_t cudaFuncSetCacheConfig(const void *kernel, enum cudaFuncCache cache) {
@@ -23,7 +24,8 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
   attributes->numRegs = info.registers;
   attributes->ptxVersion = info.ptx_version;
   attributes->binaryVersion = info.binary_version;
-  attributes->cacheModeCA = 0;
+  if (!m2s_is_cuda_5)
+    attributes->cacheModeCA = 0;
 #if CUDART_VERSION >= 11000
   attributes->maxDynamicSharedSizeBytes = info.max_dynamic_shared;
   attributes->preferredShmemCarveout = info.carveout;

@@ -74,6 +74,13 @@ int main() {
   SHOW(cudaIpcGetMemHandle(&handle, out));
   puts(cudaGetErrorString(cudaGetLastError()));
 
+  // The same instruction brings the same page back each time.
+  for (int i = 0; i < 5; i++) {
+    store<<<1, 1>>>(*managed + 1, managed);
+    OK(cudaDeviceSynchronize());
+  }
+  SHOW(*managed);
+
   // Never waited for, and yet it is in the statistics.
   store<<<3, 1>>>(0, managed);
 }

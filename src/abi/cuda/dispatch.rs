@@ -81,7 +81,7 @@ impl Cuda {
             directory,
             api: Api::default(),
             current: Handle::NULL,
-            restarted: first_tried.is_some(),
+            first_tried,
             returns: Return::default(),
             reason: None,
         };

@@ -180,6 +180,11 @@ impl Cuda {
                  it, such as cudaDeviceSynchronize",
             );
         }
+        if let unfinished @ 1.. = process.kernels_in_flight {
+            env.observers.warn(format!(
+                "the program ended without waiting for the GPU, and {unfinished} of its launches did not finish"
+            ));
+        }
         self.shared.free_bytes += process.memory.abandon(space, env.observers);
         self.shared.queue.forget(space);
         self.engines.kernels.retain(|_, ticket| self.shared.queue.is_pending(*ticket));

@@ -70,8 +70,8 @@ pub struct Session<'a> {
     pub api: Api,
     /// The thread's context, in calls that need one.
     pub current: Handle<Context>,
-    /// Whether this is the second attempt, after `Error::Restart`.
-    pub restarted: bool,
+    /// When the call was first made, if this attempt follows an `Error::Restart`.
+    pub first_tried: Option<SimTime>,
     pub returns: Return,
     /// Why the call failed, for the log.
     pub reason: Option<String>,
@@ -110,7 +110,7 @@ impl Session<'_> {
 
     /// Lets the handler go on only when these commands are done. It must have changed nothing so far.
     pub fn first_wait_for(&mut self, commands: impl IntoIterator<Item = Ticket>) -> Result<()> {
-        if !self.restarted {
+        if self.first_tried.is_none() {
             self.return_after(commands);
         }
         Error::Restart.unless(self.returns.after.is_empty())

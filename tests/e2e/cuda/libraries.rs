@@ -41,7 +41,7 @@ fn libm2s_cuda_has_the_layouts_and_errors_of_cuda_6_5() {
     let program = build_with("gcc", "tests/cuda/cuda_6_5.c", &["-O1", "-m32", "-no-pie"]);
     assert_eq!(
         run(&[], program, &[cubin("-m32").to_str().unwrap()]).success().stdout,
-        "Tesla K20c 3.5, 13 SMX, L2 1310720, unified 0, binary 35, untouched 77 77\n\
+        "Multi2Sim Tesla K20c 3.5, 13 SMX, L2 1310720, unified 0, binary 35, untouched 77 77\n\
          2 4, not ready 34, 11 invalid argument, no configuration 1\n"
     );
 }

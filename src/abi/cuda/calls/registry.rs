@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use super::context;
 use super::module::{self, Module};
 use super::prelude::*;
 use crate::abi::cuda::handles::Table;
 use crate::abi::cuda::protocol::SymbolKind;
+use crate::clock::SimTime;
 use crate::gpu::kepler::cubin::VariableKind;
 
 #[derive(Clone)]
@@ -41,12 +41,16 @@ pub fn register_binary(session: &mut Session, wrapper: Address, binary: Out<Hand
     binary.set(session, handle)
 }
 
-/// This comes as the program exits. The kernels that it never waited for still run, so that statistics have them.
+/// This comes as the program exits. Kernels that it never waited for get some time to finish, so that the statistics
+/// have them. As on hardware, one that runs for ever does not keep the program from ending.
 pub fn unregister_binary(session: &mut Session, binary: Handle<Binary>) -> Result<()> {
-    let users = session.process.contexts.iter().filter(|(_, context)| context.binaries.contains_key(&binary));
-    let work: Vec<_> = users.flat_map(|(handle, _)| context::work_of(session, handle)).collect();
-    if session.process.kernels_in_flight > 0 && !session.process.host_calls.is_server(session.caller.thread) {
-        session.first_wait_for(work)?;
+    const GRACE: SimTime = SimTime::from_nanos(10_000_000);
+    const POLL: SimTime = SimTime::from_nanos(10_000);
+    let is_loaded = session.process.contexts.iter().any(|(_, context)| context.binaries.contains_key(&binary));
+    let has_time = session.first_tried.is_none_or(|began| session.now < began + GRACE);
+    if is_loaded && has_time && session.process.kernels_in_flight > 0 {
+        session.returns.busy = POLL;
+        return Err(Error::Restart);
     }
     let registry = &mut session.process.registry;
     registry.binaries.remove(binary)?;

@@ -31,13 +31,14 @@ void __cudaRegisterManagedVar(void **binary, void **pointer, const void *unused,
   CALL(RegisterSymbol, binary, M2S_SymbolKind_Managed, pointer, name, 0);
 }
 
-void __cudaRegisterTexture(void **binary, const void *reference, const void *unused, const char *name, int dimensions,
+// For these two the fourth argument is the name as C++ spells it.
+
+void __cudaRegisterTexture(void **binary, const void *reference, const char *name, const char *spelling, int dimensions,
                            int normalized_read) {
-  (void)unused, (void)dimensions;
-  CALL(RegisterSymbol, binary, M2S_SymbolKind_Texture, reference, name, normalized_read);
+  (void)dimensions;
+  CALL(RegisterSymbol, binary, M2S_SymbolKind_Texture, reference, name ?: spelling, normalized_read);
 }
 
-void __cudaRegisterSurface(void **binary, const void *reference, const void *unused, const char *name) {
-  (void)unused;
-  CALL(RegisterSymbol, binary, M2S_SymbolKind_Surface, reference, name, 0);
+void __cudaRegisterSurface(void **binary, const void *reference, const char *name, const char *spelling) {
+  CALL(RegisterSymbol, binary, M2S_SymbolKind_Surface, reference, name ?: spelling, 0);
 }

@@ -1,7 +1,10 @@
 // Texture and surface references: a launch uses the bindings that held when it was made.
 #include "check.h"
 
+namespace scoped {
 texture<float, 1> line;
+}
+using scoped::line;
 texture<unsigned char, 2, cudaReadModeNormalizedFloat> bytes;
 texture<int, 1> unused;
 surface<void, 2> canvas;

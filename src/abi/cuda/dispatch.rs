@@ -59,11 +59,6 @@ impl Cuda {
         }
     }
 
-    /// The name of the call that a thread waits in.
-    pub fn call_of(&self, thread: u32) -> Option<&str> {
-        self.waiters.get(&thread).map(|waiter| waiter.name.as_str())
-    }
-
     fn serve(&mut self, call: Call, first_tried: Option<SimTime>, env: &mut Env) -> Reply {
         let Call { caller, door, code, words, directory } = call;
         let Some(entry) = Entry::find(code) else { return Reply::Done(self.refuse_unknown(call, env)) };

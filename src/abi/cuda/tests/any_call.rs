@@ -79,9 +79,9 @@ fn exercise(seed: u64) {
     assert_eq!(cuda.shared.free_bytes, 64 << 20, "all of the card's memory comes back");
 }
 
-/// `M2S_CASES` asks for a longer run.
+/// `PROPTEST_CASES` is the number of calls.
 #[test]
 fn any_call_through_either_door_ends_in_a_result() {
-    let calls = std::env::var("M2S_CASES").map_or(40_000, |cases| cases.parse().unwrap());
-    (0..calls / CALLS_PER_GUEST as u64).for_each(exercise);
+    let calls = std::env::var("PROPTEST_CASES").map_or(40_000, |cases| cases.parse().unwrap());
+    (0..u64::div_ceil(calls, CALLS_PER_GUEST as u64)).for_each(exercise);
 }

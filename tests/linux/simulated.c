@@ -30,6 +30,9 @@ static void print_processors(void) {
   cpu_set_t set;
   CHECK(sched_getaffinity(0, sizeof set, &set) == 0);
   printf("%d %ld %ld\n", CPU_COUNT(&set), sysconf(_SC_NPROCESSORS_ONLN), sysconf(_SC_NPROCESSORS_CONF));
+  CPU_ZERO(&set);
+  CPU_SET(65, &set);
+  CHECK(sched_setaffinity(0, sizeof set, &set) == 0 && sched_getcpu() == 65);
 }
 
 static void look_for_the_simulator(void) {

@@ -127,7 +127,8 @@ pub struct DeviceCall {
 pub struct Idle {
     /// When the next sleep or timer ends.
     pub until: Option<SimTime>,
-    /// Whether a thread waits for something outside the simulator: see [`Linux::wait_for_host`](super::Linux::wait_for_host).
+    /// Whether a thread waits for something outside the simulator.
+    /// See [`Linux::wait_for_host`](super::Linux::wait_for_host).
     pub on_host: bool,
 }
 

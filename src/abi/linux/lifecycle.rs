@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::stat::Mode;
 
 use super::fs::{Descriptors, Namespace, OpenFile, Stream};
@@ -24,12 +25,10 @@ impl Linux {
     pub fn spawn(&mut self, spaces: &mut Spaces, program: &Program) -> Result<ProcessId, SpawnError> {
         let base = program.directory.as_deref().unwrap_or(Path::new("."));
         let directory = open_on_host(base, OFlag::O_PATH | OFlag::O_DIRECTORY)?;
-        let (mut path, mut alias) = (search(program, base), None);
-        if let Some(name) = &program.alias {
-            let base = directory.path().unwrap_or_default();
-            self.aliases
-                .insert(alias.insert(base.join(name).components().collect::<PathBuf>()).clone(), base.join(&path));
-            path = name.clone();
+        let absolute = |path: &Path| directory.path().unwrap_or_default().join(path).components().collect::<PathBuf>();
+        let mut path = search(program, base);
+        if let Some(alias) = &program.alias {
+            self.aliases.insert(absolute(alias), absolute(&std::mem::replace(&mut path, alias.clone())));
         }
         let name = program.alias.as_ref().unwrap_or(&program.path).into();
         let arguments = std::iter::once(name).chain(program.arguments.iter().cloned()).collect();
@@ -43,8 +42,8 @@ impl Linux {
                 }
                 error => SpawnError::CannotRun { path: program.path.clone(), reason: error.to_string() },
             })?;
-        if let Some(alias) = alias {
-            loaded.layout.executable = alias;
+        if let Some(alias) = &program.alias {
+            loaded.layout.executable = absolute(alias);
         }
         let descriptors = first_descriptors(program, base)?;
         let id = ProcessId(self.new_id());
@@ -129,11 +128,14 @@ impl Task<'_> {
     pub fn replace_program(&mut self, loaded: Loaded) {
         let (pid, old) = (self.pid, self.thread());
         let (mask, pending, cpu_time) = (old.mask, std::mem::take(&mut old.pending), old.cpu_time);
+        let affinity = old.affinity.take();
         self.remove_threads();
         self.leave_space();
         let (space, name, cpu) = self.linux.adopt(self.spaces, loaded);
         (self.tid, self.space) = (pid.leader(), space);
-        self.linux.threads.insert(self.tid, Thread { pending, cpu_time, ..Thread::new(pid, name, cpu, mask) });
+        self.linux
+            .threads
+            .insert(self.tid, Thread { pending, cpu_time, affinity, ..Thread::new(pid, name, cpu, mask) });
         self.linux.timers.retain(|&(owner, id), _| owner != pid || matches!(id, TimerId::Interval(_)));
         let process = self.process();
         process.space = space;
@@ -181,6 +183,8 @@ fn search(program: &Program, base: &Path) -> PathBuf {
 
 /// The descriptors that the simulator inherited, with the program's redirections.
 fn first_descriptors(program: &Program, base: &Path) -> Result<Descriptors, SpawnError> {
+    // All guests draw on the simulator's one allowance. If it cannot be raised, they only run out sooner.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
     let mut descriptors = Descriptors::default();
     for (fd, file) in host::inherited_descriptors() {
         if let Ok(file) = OpenFile::from_host(file, Stream::Inherited, None) {

@@ -1,7 +1,7 @@
 //! Linux as a user-mode program sees it: processes, threads, files, memory and signals.
 //!
 //! All guests live in the one host process and run one at a time. Files and sockets are the host's; time, randomness,
-//! ids, signals and scheduling are simulated, so a run repeats. No handler blocks the simulator while a thread could run.
+//! ids, signals and scheduling are simulated, so a run repeats. A call that must wait lets other threads run.
 
 mod api;
 mod calls;

@@ -17,7 +17,8 @@ use crate::x86::{Cpu, Engine};
 
 /// The simulated system's memory, as `sysinfo` reports it. No single allocation may be larger.
 pub const SYSTEM_MEMORY: u64 = 64 << 30;
-/// The parent of the first processes and of orphans. It is no guest.
+/// The parent of the first processes, and that of orphans. Neither is a guest.
+const LAUNCHER: ProcessId = ProcessId(999);
 pub const INIT: ProcessId = ProcessId(1);
 
 /// An ordered map that may be indexed by keys that are known to be in it.
@@ -73,6 +74,8 @@ pub struct Process {
     /// The file creation mask, once it differs from the simulator's.
     pub umask: Option<u32>,
     pub limits: Limits,
+    /// It is remembered, and changes nothing.
+    pub niceness: i32,
     pub actions: Actions,
     /// Signals for whichever thread takes them.
     pub pending: Pending,
@@ -92,7 +95,7 @@ impl Process {
     /// A process that leads its own session, with nothing pending.
     pub fn new(id: ProcessId, space: SpaceId, descriptors: Descriptors, directory: Rc<OpenFile>) -> Self {
         Self {
-            parent: INIT,
+            parent: LAUNCHER,
             group: id,
             session: id,
             space,
@@ -100,6 +103,7 @@ impl Process {
             directory,
             umask: None,
             limits: Limits::new(),
+            niceness: 0,
             actions: Actions::default(),
             pending: Pending::default(),
             stopped: false,
@@ -118,6 +122,7 @@ impl Process {
             session: self.session,
             umask: self.umask,
             limits: self.limits,
+            niceness: self.niceness,
             actions: self.actions.clone(),
             ..Self::new(id, space, self.descriptors.fork(), self.directory.clone())
         }
@@ -209,6 +214,8 @@ pub struct Thread {
     pub clear_on_exit: u64,
     /// The address of the list of robust mutexes that it holds, or 0.
     pub robust_list: u64,
+    /// The bits of the processors that it has confined itself to, which changes nothing else.
+    pub affinity: Option<Vec<u8>>,
     /// The address in device memory that refused its last access.
     pub refused: Option<u64>,
     /// When it began to wait for the CUDA driver, which counts as work.
@@ -235,6 +242,7 @@ impl Thread {
             alternate_stack: AlternateStack::default(),
             clear_on_exit: 0,
             robust_list: 0,
+            affinity: None,
             refused: None,
             spins_since: None,
             cpu_time: SimTime::ZERO,

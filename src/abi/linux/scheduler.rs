@@ -159,7 +159,7 @@ impl Task<'_> {
         })
     }
 
-    /// Whether a refused access deserves another try: the stack or a mapped file has grown, or managed memory may migrate.
+    /// Whether a refused access deserves another try: a stack or a file has grown, or managed memory may migrate.
     pub fn may_retry(&mut self, fault: mem::Fault) -> bool {
         let address = fault.address;
         match self.spaces[self.space].region_at(address).map(|region| &region.purpose) {

@@ -21,16 +21,17 @@ const DATA_SIZE: u64 = 0x3000;
 
 /// Calls that reach nothing on the host but the descriptors of the test and what it makes in memory: none takes a
 /// path or a network address, or makes a file grow to a size that the guest chooses.
-const HARMLESS: &str = "read readv pread64 preadv write writev lseek _llseek close close_range dup dup2 dup3 pipe pipe2 \
-    eventfd2 fcntl fcntl64 flock ioctl getdents getdents64 getcwd fstat fstat64 fstatfs poll ppoll select _newselect \
-    pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait2 socketpair recvfrom recvmsg shutdown getsockname getsockopt \
-    brk mmap mmap2 munmap mprotect mremap madvise mincore msync mlock fork vfork clone clone3 exit wait4 waitid getpgid \
-    setpgid setsid set_tid_address set_robust_list get_robust_list arch_prctl set_thread_area get_thread_area prctl futex \
-    futex_time64 sched_yield sched_getaffinity getcpu rt_sigaction rt_sigprocmask rt_sigpending rt_sigsuspend pause \
-    rt_sigtimedwait rt_sigreturn sigreturn sigaltstack signalfd4 kill tkill tgkill rt_sigqueueinfo time gettimeofday \
-    clock_gettime clock_gettime64 clock_getres nanosleep clock_nanosleep clock_nanosleep_time64 alarm setitimer \
-    timer_create timer_settime timer_delete timerfd_create timerfd_settime times getrusage uname sysinfo getrandom \
-    prlimit64 setrlimit getgroups";
+const HARMLESS: &str = "\
+    read readv pread64 preadv write writev lseek _llseek close close_range dup dup2 dup3 pipe pipe2 eventfd2 fcntl \
+    fcntl64 flock ioctl getdents getdents64 getcwd fstat fstat64 fstatfs poll ppoll select _newselect pselect6 \
+    epoll_create1 epoll_ctl epoll_wait epoll_pwait2 socketpair recvfrom recvmsg shutdown getsockname getsockopt brk \
+    mmap mmap2 munmap mprotect mremap madvise mincore msync mlock fork vfork clone clone3 exit wait4 waitid getpgid \
+    setpgid setsid set_tid_address set_robust_list get_robust_list arch_prctl set_thread_area get_thread_area prctl \
+    futex futex_time64 sched_yield sched_getaffinity sched_setaffinity getcpu rt_sigaction rt_sigprocmask \
+    rt_sigpending rt_sigsuspend pause rt_sigtimedwait rt_sigreturn sigreturn sigaltstack signalfd4 kill tkill tgkill \
+    rt_sigqueueinfo time gettimeofday clock_gettime clock_gettime64 clock_getres nanosleep clock_nanosleep \
+    clock_nanosleep_time64 alarm setitimer timer_create timer_settime timer_delete timerfd_create timerfd_settime \
+    times getrusage uname sysinfo getrandom prlimit64 setrlimit getgroups";
 
 fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() }
@@ -132,6 +133,12 @@ fn value() -> impl Strategy<Value = u64> {
     ]
 }
 
+/// A call's name, its arguments, and the words that they may point to.
+fn call() -> impl Strategy<Value = (&'static str, [u64; 6], [u64; 24])> {
+    let names: Vec<_> = HARMLESS.split_whitespace().collect();
+    (prop::sample::select(names), prop::array::uniform6(value()), prop::array::uniform24(value()))
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
@@ -143,7 +150,8 @@ proptest! {
     ) {
         let mut bytes = executable(width);
         for &(offset, value, size) in &edits {
-            bytes.iter_mut().skip(offset / size * size).zip(&value.to_le_bytes()[..size]).for_each(|(byte, new)| *byte = *new);
+            let field = bytes.iter_mut().skip(offset / size * size).take(size);
+            field.zip(value.to_le_bytes()).for_each(|(byte, new)| *byte = new);
         }
         bytes.truncate(len);
         match Bench::load(&bytes) {
@@ -158,10 +166,7 @@ proptest! {
     #[test]
     fn any_arguments_leave_the_tables_consistent(
         width in width(),
-        calls in prop::collection::vec(
-            (prop::sample::select(HARMLESS.split_whitespace().collect::<Vec<_>>()), [value(), value(), value(), value(), value(), value()], prop::collection::vec(value(), 24)),
-            1..24,
-        ),
+        calls in prop::collection::vec(call(), 1..24),
     ) {
         let mut bench = Bench::load(&executable(width)).unwrap();
         for (name, first) in [("pipe", DATA), ("epoll_create1", 0), ("timerfd_create", 1)] {
@@ -173,6 +178,8 @@ proptest! {
         }
         let Bench { linux, spaces, .. } = &bench;
         prop_assert!(linux.threads.values().all(|thread| linux.processes.contains_key(&thread.process)));
-        prop_assert!(linux.processes.values().all(|process| spaces.get(process.space).is_some() && linux.images.contains_key(&process.space)));
+        for process in linux.processes.values() {
+            prop_assert!(spaces.get(process.space).is_some() && linux.images.contains_key(&process.space));
+        }
     }
 }

@@ -13,7 +13,7 @@ use crate::mem::{AddressSpace, Fault, Permissions, Purpose};
 /// The most bytes that one call moves, as in Linux.
 const TRANSFER_LIMIT: u64 = 0x7fff_f000;
 /// The most that one read spreads over several pieces, since they pass through the simulator's memory.
-const SCATTER_LIMIT: u64 = 64 << 20;
+const SCATTER_LIMIT: u64 = 8 << 20;
 
 /// Addresses and lengths.
 #[derive(Clone)]

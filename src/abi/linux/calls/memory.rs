@@ -13,7 +13,7 @@ use crate::abi::linux::fs::OpenFile;
 use crate::abi::linux::loader::{LOWEST_ADDRESS, STACK_GUARD};
 use crate::abi::linux::process::SYSTEM_MEMORY;
 use crate::abi::linux::task::Task;
-use crate::mem::{AddressSpace, PAGE_SIZE, Permissions, Purpose, Sharing, page_ceiling, page_floor};
+use crate::mem::{AddressSpace, PAGE_SIZE, Permissions, Purpose, Region, Sharing, Width, page_ceiling, page_floor};
 
 /// x86-64's flag for a mapping in the first 2 GiB.
 const MAP_32BIT: i32 = 0x40;
@@ -30,7 +30,7 @@ fn is_free(space: &AddressSpace, range: &Range<u64>) -> bool {
 
 /// The parts of `range` that are mapped, each with its purpose.
 fn parts(space: &AddressSpace, range: &Range<u64>) -> Vec<(Range<u64>, Purpose)> {
-    let clip = |region: &crate::mem::Region| {
+    let clip = |region: &Region| {
         (region.range.start.max(range.start)..region.range.end.min(range.end), region.purpose.clone())
     };
     space.regions_in(range.clone()).map(clip).collect()
@@ -81,7 +81,11 @@ pub fn mmap(task: &mut Task, at: u64, len: u64, protection: i32, flags: i32, (fd
     let is_promised =
         file.is_none() && permissions.contains(Permissions::CPU_WRITE) && flags & libc::MAP_NORESERVE == 0;
     require(!is_promised || len <= SYSTEM_MEMORY, Errno::ENOMEM)?;
-    let range = choose_range(task, at, len, flags)?;
+    let range = choose_range(task, at, len, flags).inspect_err(|_| {
+        if is_promised && flags & (libc::MAP_FIXED | libc::MAP_FIXED_NOREPLACE) == 0 {
+            explain_lack_of_room(task);
+        }
+    })?;
     match file {
         Some(file) => map_file(task, &file, range.clone(), permissions, offset, is_shared)?,
         None if is_shared => {
@@ -92,6 +96,17 @@ pub fn mmap(task: &mut Task, at: u64, len: u64, protection: i32, flags: i32, (fd
         None => task.memory().map(range.clone(), permissions, Purpose::Anonymous)?,
     }
     Ok(range.start)
+}
+
+/// Tells the user when memory has run out that a native run would have had.
+fn explain_lack_of_room(task: &mut Task) {
+    let span = task.memory().span();
+    if span < if task.width == Width::Bits32 { 1 << 32 } else { SYSTEM_MEMORY } {
+        let size = span >> 20;
+        task.warn_once(format!(
+            "the program has outgrown its {size} MiB of addresses; raise `ulimit -v` or cpu.address_bits"
+        ));
+    }
 }
 
 fn choose_range(task: &mut Task, at: u64, len: u64, flags: i32) -> Result<Range<u64>, Failure> {

@@ -27,6 +27,11 @@ impl Target {
         Self { from, path, flags }
     }
 
+    /// The same, except that a null path means the descriptor's own file.
+    pub fn at_or_file(from: i32, path: u64, flags: i32) -> Self {
+        if path == 0 { Self::file(from) } else { Self::at(from, path, flags) }
+    }
+
     pub fn path(path: u64) -> Self {
         Self::at(libc::AT_FDCWD, path, 0)
     }

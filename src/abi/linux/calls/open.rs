@@ -1,7 +1,6 @@
 //! Opening files by name.
 
 use std::fs::File;
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -9,7 +8,6 @@ use std::rc::Rc;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::stat::{self, Mode};
 
 use super::{Failure, Reply, memory, require};
@@ -113,7 +111,7 @@ pub fn open_node(task: &mut Task, node: Node, flags: OFlag, mode: Mode) -> Resul
 
 fn open_on_host(task: &mut Task, path: &HostPath, flags: OFlag, mode: Mode) -> Result<Rc<OpenFile>, Failure> {
     let host_flags = flags | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
-    let attempt = || with_descriptors(|| openat(path.directory(), &path.path, host_flags, mode));
+    let attempt = || openat(path.directory(), &path.path, host_flags, mode);
     let opened = if flags.intersects(OFlag::O_CREAT | OFlag::O_TMPFILE) { task.with_umask(attempt) } else { attempt() };
     let is_fifo = || {
         let status = stat::fstatat(path.directory(), &path.path, path.flags(true));
@@ -126,14 +124,4 @@ fn open_on_host(task: &mut Task, path: &HostPath, flags: OFlag, mode: Mode) -> R
     let stream =
         original.map(|host| host.stream).filter(|&stream| stream == Stream::Private).unwrap_or(Stream::Outside);
     Ok(OpenFile::from_host(opened?, stream, Some(flags & KEPT_FLAGS))?)
-}
-
-/// All guests draw on the simulator's one allowance of descriptors, so it is raised when it runs out.
-pub fn with_descriptors(open: impl Fn() -> Result<OwnedFd, Errno>) -> Result<OwnedFd, Errno> {
-    open().or_else(|errno| {
-        require(errno == Errno::EMFILE, errno)?;
-        let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
-        open()
-    })
 }

@@ -71,7 +71,7 @@ fn start_child(task: &mut Task, cloning: &Cloning) -> Reply {
     }
     let space = if cloning.has(libc::CLONE_VM) { task.space } else { copy_space(task)? };
     let id = task.linux.new_id();
-    let mut thread = Thread::new(task.pid, name, cpu, mask);
+    let mut thread = Thread { affinity: task.thread().affinity.clone(), ..Thread::new(task.pid, name, cpu, mask) };
     if !cloning.has(libc::CLONE_THREAD) {
         (thread.process, thread.alternate_stack) = (ProcessId(id), alternate_stack);
         start_process(task, cloning, ProcessId(id), space);

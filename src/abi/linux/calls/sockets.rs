@@ -10,7 +10,6 @@ use nix::poll::PollFlags;
 
 use super::descriptors::{CREATION_FLAGS, publish, publish_pair, status_flags};
 use super::io::wait_if_blocked;
-use super::open::with_descriptors;
 use super::time::TimeFormat;
 use super::{Failure, Reply, done, require, table};
 use crate::abi::linux::fs::{HostFile, OpenFile, Stream};
@@ -55,7 +54,7 @@ pub fn put_sized(task: &mut Task, value: &[u8], address: u64, len_address: u64) 
 
 pub fn socket(task: &mut Task, domain: i32, kind: i32, protocol: i32) -> Reply {
     require(matches!(domain, libc::AF_UNIX | libc::AF_INET | libc::AF_INET6), Errno::EAFNOSUPPORT)?;
-    let host = with_descriptors(|| Socket::create(domain, kind, protocol))?;
+    let host = Socket::create(domain, kind, protocol)?;
     publish(task, OpenFile::from_host(host, Stream::Outside, Some(status_flags(OFlag::O_RDWR, kind)))?, kind)
 }
 
@@ -92,7 +91,7 @@ pub fn accept(task: &mut Task, fd: i32, address: u64, len_address: u64, flags: i
     require(flags & !CREATION_FLAGS == 0, Errno::EINVAL)?;
     let listener = task.file(fd)?;
     listener.count_transfer();
-    let host = match with_descriptors(|| as_socket(&listener)?.accept()) {
+    let host = match as_socket(&listener)?.accept() {
         Ok(host) => host,
         Err(errno) => return wait_if_blocked(task, &listener, PollFlags::POLLIN, Err(errno.into())),
     };

@@ -75,6 +75,16 @@ pub fn prlimit(task: &mut Task, pid: i32, resource: u32, [new, old]: [u64; 2], w
     done(task.put_optional(old, &Record::new(width).words(&[previous.soft, previous.hard])))
 }
 
+/// The kernel counts from 40 down to 1, so that no result looks like an error.
+pub fn getpriority(task: &mut Task, pid: i32) -> Reply {
+    Ok((20 - processes::find(task, pid)?.niceness) as u64)
+}
+
+pub fn setpriority(task: &mut Task, pid: i32, niceness: i32) -> Reply {
+    processes::find(task, pid)?.niceness = niceness.clamp(-20, 19);
+    Ok(0)
+}
+
 pub fn get_ids(task: &mut Task, addresses: [u64; 3], id: u32) -> Reply {
     done(addresses.into_iter().try_for_each(|address| task.store(address, id)))
 }

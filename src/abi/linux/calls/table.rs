@@ -3,7 +3,7 @@
 //! The kinds say how registers become values, and how `--strace` prints them. A name that ends in `64` or `32` is
 //! i386's newer form of a call, with wider offsets, times or ids.
 
-use libc::{AT_EMPTY_PATH, AT_FDCWD as CWD, AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW as NOFOLLOW};
+use libc::{AT_FDCWD as CWD, AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW as NOFOLLOW};
 use nix::errno::Errno;
 use nix::unistd::{getegid, geteuid, getgid, getuid};
 
@@ -83,13 +83,17 @@ calls! { t;
     pwrite64(fd: Fd, data: Input, len: Size, at: Offset) => io::write(t, fd, data, len, Some(at));
     readv(fd: Fd, list: Pointer, count: Int) => io::readv(t, fd, list, count, None);
     writev(fd: Fd, list: Gather, count: Int) => io::writev(t, fd, list, count, None);
-    preadv | preadv2(fd: Fd, list: Pointer, count: Int, at: Offset) => io::readv(t, fd, list, count, (at != -1).then_some(at));
-    pwritev | pwritev2(fd: Fd, list: Gather, count: Int, at: Offset) => io::writev(t, fd, list, count, (at != -1).then_some(at));
+    preadv | preadv2(fd: Fd, list: Pointer, count: Int, at: Offset)
+        => io::readv(t, fd, list, count, (at != -1).then_some(at));
+    pwritev | pwritev2(fd: Fd, list: Gather, count: Int, at: Offset)
+        => io::writev(t, fd, list, count, (at != -1).then_some(at));
     lseek(fd: Fd, offset: Long, whence: Whence) => io::lseek(t, fd, offset, whence);
-    _llseek(fd: Fd, high: Size, low: Size, result: Pointer, whence: Whence) => io::llseek(t, fd, high << 32 | low, result, whence);
+    _llseek(fd: Fd, high: Size, low: Size, result: Pointer, whence: Whence)
+        => io::llseek(t, fd, high << 32 | low, result, whence);
     sendfile(to: Fd, from: Fd, at: Pointer, len: Size) => io::copy(t, (from, at), (to, 0), len, t.width);
     sendfile64(to: Fd, from: Fd, at: Pointer, len: Size) => io::copy(t, (from, at), (to, 0), len, Width::Bits64);
-    copy_file_range(from: Fd, from_at: Pointer, to: Fd, to_at: Pointer, len: Size) => io::copy(t, (from, from_at), (to, to_at), len, Width::Bits64);
+    copy_file_range(from: Fd, from_at: Pointer, to: Fd, to_at: Pointer, len: Size)
+        => io::copy(t, (from, from_at), (to, to_at), len, Width::Bits64);
     fsync | fdatasync | syncfs | sync_file_range(fd: Fd) => io::fsync(t, fd);
 
     // Descriptors.
@@ -120,15 +124,18 @@ calls! { t;
     mkdir(path: Text, mode: Mode) => directories::mkdir(t, CWD, path, mode);
     mkdirat(from: Directory, path: Text, mode: Mode) => directories::mkdir(t, from, path, mode);
     mknod(path: Text, mode: Mode, device: Unsigned) => directories::mknod(t, CWD, path, mode, device);
-    mknodat(from: Directory, path: Text, mode: Mode, device: Unsigned) => directories::mknod(t, from, path, mode, device);
+    mknodat(from: Directory, path: Text, mode: Mode, device: Unsigned)
+        => directories::mknod(t, from, path, mode, device);
     rmdir(path: Text) => directories::unlink(t, CWD, path, AT_REMOVEDIR);
     unlink(path: Text) => directories::unlink(t, CWD, path, 0);
     unlinkat(from: Directory, path: Text, flags: AtFlags) => directories::unlink(t, from, path, flags);
     rename(old: Text, new: Text) => directories::rename(t, (CWD, old), (CWD, new), 0);
     renameat(from: Directory, old: Text, to: Directory, new: Text) => directories::rename(t, (from, old), (to, new), 0);
-    renameat2(from: Directory, old: Text, to: Directory, new: Text, flags: Unsigned) => directories::rename(t, (from, old), (to, new), flags);
+    renameat2(from: Directory, old: Text, to: Directory, new: Text, flags: Unsigned)
+        => directories::rename(t, (from, old), (to, new), flags);
     link(old: Text, new: Text) => directories::link(t, (CWD, old), (CWD, new), 0);
-    linkat(from: Directory, old: Text, to: Directory, new: Text, flags: AtFlags) => directories::link(t, (from, old), (to, new), flags);
+    linkat(from: Directory, old: Text, to: Directory, new: Text, flags: AtFlags)
+        => directories::link(t, (from, old), (to, new), flags);
     symlink(target: Text, path: Text) => directories::symlink(t, target, CWD, path);
     symlinkat(target: Text, from: Directory, path: Text) => directories::symlink(t, target, from, path);
     readlink(path: Text, data: Output, len: Int) => directories::readlink(t, CWD, path, data, len);
@@ -142,28 +149,38 @@ calls! { t;
     stat64(path: Text, status: Stat) => metadata::stat(t, Target::path(path), status);
     lstat64(path: Text, status: Stat) => metadata::stat(t, Target::at(CWD, path, NOFOLLOW), status);
     fstat64(fd: Fd, status: Stat) => metadata::stat(t, Target::file(fd), status);
-    newfstatat | fstatat64(from: Directory, path: Text, status: Stat, flags: AtFlags) => metadata::stat(t, Target::at(from, path, flags), status);
-    statx(from: Directory, path: Text, flags: AtFlags, _wanted: Bits, status: Pointer) => metadata::statx(t, Target::at(from, path, flags), status);
+    newfstatat | fstatat64(from: Directory, path: Text, status: Stat, flags: AtFlags)
+        => metadata::stat(t, Target::at(from, path, flags), status);
+    statx(from: Directory, path: Text, flags: AtFlags, _wanted: Bits, status: Pointer)
+        => metadata::statx(t, Target::at(from, path, flags), status);
     statfs(path: Text, result: Pointer) => metadata::statfs(t, Target::path(path), result, t.width);
     fstatfs(fd: Fd, result: Pointer) => metadata::statfs(t, Target::file(fd), result, t.width);
     statfs64(path: Text, _len: Size, result: Pointer) => metadata::statfs(t, Target::path(path), result, Width::Bits64);
     fstatfs64(fd: Fd, _len: Size, result: Pointer) => metadata::statfs(t, Target::file(fd), result, Width::Bits64);
     access(path: Text, access: Access) => metadata::access(t, Target::path(path), access);
     faccessat(from: Directory, path: Text, access: Access) => metadata::access(t, Target::at(from, path, 0), access);
-    faccessat2(from: Directory, path: Text, access: Access, flags: AtFlags) => metadata::access(t, Target::at(from, path, flags), access);
+    faccessat2(from: Directory, path: Text, access: Access, flags: AtFlags)
+        => metadata::access(t, Target::at(from, path, flags), access);
     chmod(path: Text, mode: Mode) => metadata::chmod(t, Target::path(path), mode);
     fchmod(fd: Fd, mode: Mode) => metadata::chmod(t, Target::file(fd), mode);
     fchmodat(from: Directory, path: Text, mode: Mode) => metadata::chmod(t, Target::at(from, path, 0), mode);
-    fchmodat2(from: Directory, path: Text, mode: Mode, flags: AtFlags) => metadata::chmod(t, Target::at(from, path, flags), mode);
+    fchmodat2(from: Directory, path: Text, mode: Mode, flags: AtFlags)
+        => metadata::chmod(t, Target::at(from, path, flags), mode);
     chown | chown32(path: Text, user: Int, group: Int) => metadata::chown(t, Target::path(path), user, group);
-    lchown | lchown32(path: Text, user: Int, group: Int) => metadata::chown(t, Target::at(CWD, path, NOFOLLOW), user, group);
+    lchown | lchown32(path: Text, user: Int, group: Int)
+        => metadata::chown(t, Target::at(CWD, path, NOFOLLOW), user, group);
     fchown | fchown32(fd: Fd, user: Int, group: Int) => metadata::chown(t, Target::file(fd), user, group);
-    fchownat(from: Directory, path: Text, user: Int, group: Int, flags: AtFlags) => metadata::chown(t, Target::at(from, path, flags), user, group);
-    utime(path: Text, times: Pointer) => metadata::set_times(t, Target::path(path), times, TimeFormat::Seconds(t.width));
+    fchownat(from: Directory, path: Text, user: Int, group: Int, flags: AtFlags)
+        => metadata::chown(t, Target::at(from, path, flags), user, group);
+    utime(path: Text, times: Pointer)
+        => metadata::set_times(t, Target::path(path), times, TimeFormat::Seconds(t.width));
     utimes(path: Text, times: Pointer) => metadata::set_times(t, Target::path(path), times, Micros(t.width));
-    futimesat(from: Directory, path: Text, times: Pointer) => metadata::set_times(t, Target::at(from, path, 0), times, Micros(t.width));
-    utimensat(from: Directory, path: Text, times: Pointer, flags: AtFlags) => metadata::set_times(t, Target::at(from, path, flags | if path == 0 { AT_EMPTY_PATH } else { 0 }), times, Nanos(t.width));
-    utimensat_time64(from: Directory, path: Text, times: Pointer, flags: AtFlags) => metadata::set_times(t, Target::at(from, path, flags | if path == 0 { AT_EMPTY_PATH } else { 0 }), times, TIME64);
+    futimesat(from: Directory, path: Text, times: Pointer)
+        => metadata::set_times(t, Target::at(from, path, 0), times, Micros(t.width));
+    utimensat(from: Directory, path: Text, times: Pointer, flags: AtFlags)
+        => metadata::set_times(t, Target::at_or_file(from, path, flags), times, Nanos(t.width));
+    utimensat_time64(from: Directory, path: Text, times: Pointer, flags: AtFlags)
+        => metadata::set_times(t, Target::at_or_file(from, path, flags), times, TIME64);
     truncate(path: Text, len: Long) => metadata::truncate(t, path, len);
     truncate64(path: Text, len: Offset) => metadata::truncate(t, path, len);
     ftruncate(fd: Fd, len: Long) => metadata::ftruncate(t, fd, len);
@@ -172,22 +189,32 @@ calls! { t;
 
     // Waiting for files.
     poll(list: Pointer, count: Unsigned, millis: Int) => poll::poll(t, list, count, time::millis(millis));
-    ppoll(list: Pointer, count: Unsigned, timeout: Time, mask: SignalMask) => poll::ppoll(t, list, count, (timeout, Nanos(t.width)), mask);
-    ppoll_time64(list: Pointer, count: Unsigned, timeout: Time64, mask: SignalMask) => poll::ppoll(t, list, count, (timeout, TIME64), mask);
-    select(count: Int, read: Pointer, write: Pointer, except: Pointer, timeout: Pointer) for Bits64 => poll::select(t, count, [read, write, except], (timeout, Micros(t.width)), 0);
-    _newselect(count: Int, read: Pointer, write: Pointer, except: Pointer, timeout: Pointer) => poll::select(t, count, [read, write, except], (timeout, Micros(t.width)), 0);
-    pselect6(count: Int, read: Pointer, write: Pointer, except: Pointer, timeout: Time, mask: Pointer) => poll::select(t, count, [read, write, except], (timeout, Nanos(t.width)), mask);
-    pselect6_time64(count: Int, read: Pointer, write: Pointer, except: Pointer, timeout: Time64, mask: Pointer) => poll::select(t, count, [read, write, except], (timeout, TIME64), mask);
+    ppoll(list: Pointer, count: Unsigned, timeout: Time, mask: SignalMask)
+        => poll::ppoll(t, list, count, (timeout, Nanos(t.width)), mask);
+    ppoll_time64(list: Pointer, count: Unsigned, timeout: Time64, mask: SignalMask)
+        => poll::ppoll(t, list, count, (timeout, TIME64), mask);
+    select(count: Int, read: Pointer, write: Pointer, except: Pointer, timeout: Pointer) for Bits64
+        => poll::select(t, count, [read, write, except], (timeout, Micros(t.width)), 0);
+    _newselect(count: Int, read: Pointer, write: Pointer, except: Pointer, timeout: Pointer)
+        => poll::select(t, count, [read, write, except], (timeout, Micros(t.width)), 0);
+    pselect6(count: Int, read: Pointer, write: Pointer, except: Pointer, timeout: Time, mask: Pointer)
+        => poll::select(t, count, [read, write, except], (timeout, Nanos(t.width)), mask);
+    pselect6_time64(count: Int, read: Pointer, write: Pointer, except: Pointer, timeout: Time64, mask: Pointer)
+        => poll::select(t, count, [read, write, except], (timeout, TIME64), mask);
     epoll_create(_size: Int) => poll::epoll_create(t, 0);
     epoll_create1(flags: Bits) => poll::epoll_create(t, flags);
     epoll_ctl(epoll: Fd, operation: Int, fd: Fd, event: Pointer) => poll::epoll_ctl(t, epoll, operation, fd, event);
-    epoll_wait(epoll: Fd, events: Pointer, limit: Int, millis: Int) => poll::epoll_wait(t, epoll, events, limit, time::millis(millis), 0);
-    epoll_pwait(epoll: Fd, events: Pointer, limit: Int, millis: Int, mask: SignalMask) => poll::epoll_wait(t, epoll, events, limit, time::millis(millis), mask);
-    epoll_pwait2(epoll: Fd, events: Pointer, limit: Int, timeout: Time64, mask: SignalMask) => poll::epoll_wait(t, epoll, events, limit, TIME64.read_optional(t, timeout)?, mask);
+    epoll_wait(epoll: Fd, events: Pointer, limit: Int, millis: Int)
+        => poll::epoll_wait(t, epoll, events, limit, time::millis(millis), 0);
+    epoll_pwait(epoll: Fd, events: Pointer, limit: Int, millis: Int, mask: SignalMask)
+        => poll::epoll_wait(t, epoll, events, limit, time::millis(millis), mask);
+    epoll_pwait2(epoll: Fd, events: Pointer, limit: Int, timeout: Time64, mask: SignalMask)
+        => poll::epoll_wait(t, epoll, events, limit, TIME64.read_optional(t, timeout)?, mask);
 
     // Sockets.
     socket(domain: Int, kind: Bits, protocol: Int) => sockets::socket(t, domain, kind, protocol);
-    socketpair(domain: Int, kind: Bits, protocol: Int, ends: FdPair) => sockets::socketpair(t, domain, kind, protocol, ends);
+    socketpair(domain: Int, kind: Bits, protocol: Int, ends: FdPair)
+        => sockets::socketpair(t, domain, kind, protocol, ends);
     bind(fd: Fd, address: Input, len: Unsigned) => sockets::bind(t, fd, address, len);
     connect(fd: Fd, address: Input, len: Unsigned) => sockets::connect(t, fd, address, len);
     listen(fd: Fd, backlog: Int) => sockets::listen(t, fd, backlog);
@@ -196,23 +223,32 @@ calls! { t;
     shutdown(fd: Fd, how: Int) => sockets::shutdown(t, fd, how);
     getsockname(fd: Fd, address: Pointer, len: Pointer) => sockets::name(t, fd, address, len, false);
     getpeername(fd: Fd, address: Pointer, len: Pointer) => sockets::name(t, fd, address, len, true);
-    getsockopt(fd: Fd, level: Int, name: Int, value: Pointer, len: Pointer) => sockets::getsockopt(t, fd, level, name, value, len);
-    setsockopt(fd: Fd, level: Int, name: Int, value: Input, len: Unsigned) => sockets::setsockopt(t, fd, level, name, value, len);
-    sendto(fd: Fd, data: Input, len: Size, flags: Bits, address: Pointer, address_len: Unsigned) => messages::sendto(t, fd, (data, len), flags, (address, address_len));
-    recvfrom(fd: Fd, data: Output, len: Size, flags: Bits, address: Pointer, address_len: Pointer) => messages::recvfrom(t, fd, (data, len), flags, (address, address_len));
+    getsockopt(fd: Fd, level: Int, name: Int, value: Pointer, len: Pointer)
+        => sockets::getsockopt(t, fd, level, name, value, len);
+    setsockopt(fd: Fd, level: Int, name: Int, value: Input, len: Unsigned)
+        => sockets::setsockopt(t, fd, level, name, value, len);
+    sendto(fd: Fd, data: Input, len: Size, flags: Bits, address: Pointer, address_len: Unsigned)
+        => messages::sendto(t, fd, (data, len), flags, (address, address_len));
+    recvfrom(fd: Fd, data: Output, len: Size, flags: Bits, address: Pointer, address_len: Pointer)
+        => messages::recvfrom(t, fd, (data, len), flags, (address, address_len));
     sendmsg(fd: Fd, message: Pointer, flags: Bits) => messages::sendmsg(t, fd, message, flags);
     recvmsg(fd: Fd, message: Pointer, flags: Bits) => messages::recvmsg(t, fd, message, flags);
-    sendmmsg(fd: Fd, messages: Pointer, count: Unsigned, flags: Bits) => messages::sendmmsg(t, fd, messages, count, flags);
+    sendmmsg(fd: Fd, messages: Pointer, count: Unsigned, flags: Bits)
+        => messages::sendmmsg(t, fd, messages, count, flags);
     socketcall(call: Unsigned, arguments: Pointer) => sockets::socketcall(t, call, arguments);
 
     // Memory.
     brk(end: Pointer) => memory::brk(t, end);
     mmap(arguments: Pointer) for Bits32 => memory::old_mmap(t, arguments);
-    mmap(at: Pointer, len: Size, protection: Protection, flags: MapFlags, fd: Fd, offset: Size) => memory::mmap(t, at, len, protection, flags, (fd, offset));
-    mmap2(at: Pointer, len: Size, protection: Protection, flags: MapFlags, fd: Fd, page: Size) => memory::mmap(t, at, len, protection, flags, (fd, page << 12));
+    mmap(at: Pointer, len: Size, protection: Protection, flags: MapFlags, fd: Fd, offset: Size)
+        => memory::mmap(t, at, len, protection, flags, (fd, offset));
+    mmap2(at: Pointer, len: Size, protection: Protection, flags: MapFlags, fd: Fd, page: Size)
+        => memory::mmap(t, at, len, protection, flags, (fd, page << 12));
     munmap(at: Pointer, len: Size) => memory::munmap(t, at, len);
-    mprotect | pkey_mprotect(at: Pointer, len: Size, protection: Protection) => memory::mprotect(t, at, len, protection);
-    mremap(at: Pointer, len: Size, new_len: Size, flags: Bits, to: Pointer) => memory::mremap(t, at, len, new_len, flags, to);
+    mprotect | pkey_mprotect(at: Pointer, len: Size, protection: Protection)
+        => memory::mprotect(t, at, len, protection);
+    mremap(at: Pointer, len: Size, new_len: Size, flags: Bits, to: Pointer)
+        => memory::mremap(t, at, len, new_len, flags, to);
     madvise(at: Pointer, len: Size, advice: Int) => memory::madvise(t, at, len, advice);
     mincore(at: Pointer, len: Size, result: Pointer) => memory::mincore(t, at, len, result);
     msync(at: Pointer, len: Size, _flags: Bits) => memory::check_mapped(t, at, len);
@@ -221,16 +257,21 @@ calls! { t;
     // Processes.
     fork() => processes::fork(t, 0);
     vfork() => processes::fork(t, libc::CLONE_VM | libc::CLONE_VFORK);
-    clone(flags: CloneFlags, stack: Pointer, parent: Pointer, tls: Pointer, child: Pointer) for Bits32 => processes::clone(t, flags, stack, [parent, child], tls);
-    clone(flags: CloneFlags, stack: Pointer, parent: Pointer, child: Pointer, tls: Pointer) => processes::clone(t, flags, stack, [parent, child], tls);
+    clone(flags: CloneFlags, stack: Pointer, parent: Pointer, tls: Pointer, child: Pointer) for Bits32
+        => processes::clone(t, flags, stack, [parent, child], tls);
+    clone(flags: CloneFlags, stack: Pointer, parent: Pointer, child: Pointer, tls: Pointer)
+        => processes::clone(t, flags, stack, [parent, child], tls);
     clone3(arguments: Pointer, len: Size) => processes::clone3(t, arguments, len);
-    execve(path: Text, arguments: Texts, environment: Pointer) => processes::execve(t, CWD, path, arguments, environment);
-    execveat(from: Directory, path: Text, arguments: Texts, environment: Pointer, _flags: AtFlags) => processes::execve(t, from, path, arguments, environment);
+    execve(path: Text, arguments: Texts, environment: Pointer)
+        => processes::execve(t, CWD, path, arguments, environment);
+    execveat(from: Directory, path: Text, arguments: Texts, environment: Pointer, _flags: AtFlags)
+        => processes::execve(t, from, path, arguments, environment);
     exit(status: Int) => processes::exit(t, status, false);
     exit_group(status: Int) => processes::exit(t, status, true);
     wait4(pid: Int, status: Pointer, options: Bits, usage: Pointer) => processes::wait4(t, pid, status, options, usage);
     waitpid(pid: Int, status: Pointer, options: Bits) => processes::wait4(t, pid, status, options, 0);
-    waitid(kind: Unsigned, id: Int, info: Pointer, options: Bits, usage: Pointer) => processes::waitid(t, kind, id, info, options, usage);
+    waitid(kind: Unsigned, id: Int, info: Pointer, options: Bits, usage: Pointer)
+        => processes::waitid(t, kind, id, info, options, usage);
     getpid() => Ok(t.pid.0.into());
     getppid() => Ok(t.process().parent.0.into());
     getpgrp() => Ok(t.process().group.0.into());
@@ -248,24 +289,32 @@ calls! { t;
     set_thread_area(descriptor: Pointer) => threads::set_thread_area(t, descriptor);
     get_thread_area(descriptor: Pointer) => threads::get_thread_area(t, descriptor);
     prctl(option: Int, argument: Pointer) => threads::prctl(t, option, argument);
-    futex(word: Pointer, command: FutexCommand, value: Unsigned, timeout: Pointer, other: Pointer, third: Unsigned) => futex::futex(t, word, command, value, (timeout, Nanos(t.width)), other, third);
-    futex_time64(word: Pointer, command: FutexCommand, value: Unsigned, timeout: Pointer, other: Pointer, third: Unsigned) => futex::futex(t, word, command, value, (timeout, TIME64), other, third);
+    futex(word: Pointer, command: FutexCommand, value: Unsigned, timeout: Pointer, other: Pointer, third: Unsigned)
+        => futex::futex(t, word, command, value, (timeout, Nanos(t.width)), other, third);
+    futex_time64(word: Pointer, op: FutexCommand, value: Unsigned, timeout: Pointer, other: Pointer, third: Unsigned)
+        => futex::futex(t, word, op, value, (timeout, TIME64), other, third);
     sched_yield() => threads::sched_yield(t);
-    sched_getaffinity(_thread: Int, len: Unsigned, mask: Pointer) => threads::sched_getaffinity(t, len, mask);
+    sched_getaffinity(thread: Int, len: Unsigned, mask: Pointer) => threads::sched_getaffinity(t, thread, len, mask);
+    sched_setaffinity(thread: Int, len: Unsigned, mask: Pointer) => threads::sched_setaffinity(t, thread, len, mask);
     sched_getparam(_thread: Int, priority: Pointer) => super::done(t.store(priority, 0));
     sched_get_priority_min(policy: Int) => Ok(threads::is_real_time(policy).into());
     sched_get_priority_max(policy: Int) => Ok(u64::from(threads::is_real_time(policy)) * 99);
-    sched_setscheduler(_thread: Int, policy: Int) => super::done(super::require(!threads::is_real_time(policy), Errno::EPERM));
+    sched_setscheduler(_thread: Int, policy: Int)
+        => super::done(super::require(!threads::is_real_time(policy), Errno::EPERM));
     getcpu(cpu: Pointer, node: Pointer) => threads::getcpu(t, cpu, node);
 
     // Signals.
-    rt_sigaction(signal: SignalNumber, new: Pointer, old: Pointer, set_len: Size) => signals::sigaction(t, signal, new, old, set_len);
-    rt_sigprocmask(change: MaskChange, new: SignalMask, old: SignalMask, set_len: Size) => signals::sigprocmask(t, change, new, old, set_len);
+    rt_sigaction(signal: SignalNumber, new: Pointer, old: Pointer, set_len: Size)
+        => signals::sigaction(t, signal, new, old, set_len);
+    rt_sigprocmask(change: MaskChange, new: SignalMask, old: SignalMask, set_len: Size)
+        => signals::sigprocmask(t, change, new, old, set_len);
     rt_sigpending(set: SignalMask) => signals::sigpending(t, set);
     rt_sigsuspend(mask: SignalMask) => signals::sigsuspend(t, mask);
     pause() => signals::sigsuspend(t, 0);
-    rt_sigtimedwait(set: SignalMask, info: Pointer, timeout: Time) => signals::sigtimedwait(t, set, info, Nanos(t.width).read_optional(t, timeout)?);
-    rt_sigtimedwait_time64(set: SignalMask, info: Pointer, timeout: Time64) => signals::sigtimedwait(t, set, info, TIME64.read_optional(t, timeout)?);
+    rt_sigtimedwait(set: SignalMask, info: Pointer, timeout: Time)
+        => signals::sigtimedwait(t, set, info, Nanos(t.width).read_optional(t, timeout)?);
+    rt_sigtimedwait_time64(set: SignalMask, info: Pointer, timeout: Time64)
+        => signals::sigtimedwait(t, set, info, TIME64.read_optional(t, timeout)?);
     rt_sigreturn() => signals::sigreturn(t, Task::pop_frame);
     sigreturn() => signals::sigreturn(t, Task::pop_plain_frame);
     sigaltstack(new: Pointer, old: Pointer) => signals::sigaltstack(t, new, old);
@@ -275,7 +324,8 @@ calls! { t;
     tkill(thread: Int, signal: SignalNumber) => signals::tgkill(t, None, thread, signal, None);
     tgkill(pid: Int, thread: Int, signal: SignalNumber) => signals::tgkill(t, Some(pid), thread, signal, None);
     rt_sigqueueinfo(pid: Int, signal: SignalNumber, info: Pointer) => signals::kill(t, pid, signal, Some(info));
-    rt_tgsigqueueinfo(pid: Int, thread: Int, signal: SignalNumber, info: Pointer) => signals::tgkill(t, Some(pid), thread, signal, Some(info));
+    rt_tgsigqueueinfo(pid: Int, thread: Int, signal: SignalNumber, info: Pointer)
+        => signals::tgkill(t, Some(pid), thread, signal, Some(info));
 
     // Time.
     time(result: Pointer) => time::time(t, result);
@@ -285,8 +335,10 @@ calls! { t;
     clock_getres(clock: ClockId, result: Time) => time::clock_getres(t, clock, result, Nanos(t.width));
     clock_getres_time64(clock: ClockId, result: Time64) => time::clock_getres(t, clock, result, TIME64);
     nanosleep(span: Time, left: Pointer) => time::sleep(t, libc::CLOCK_MONOTONIC, 0, span, left, Nanos(t.width));
-    clock_nanosleep(clock: ClockId, flags: Bits, span: Time, left: Pointer) => time::sleep(t, clock, flags, span, left, Nanos(t.width));
-    clock_nanosleep_time64(clock: ClockId, flags: Bits, span: Time64, left: Pointer) => time::sleep(t, clock, flags, span, left, TIME64);
+    clock_nanosleep(clock: ClockId, flags: Bits, span: Time, left: Pointer)
+        => time::sleep(t, clock, flags, span, left, Nanos(t.width));
+    clock_nanosleep_time64(clock: ClockId, flags: Bits, span: Time64, left: Pointer)
+        => time::sleep(t, clock, flags, span, left, TIME64);
     alarm(seconds: Unsigned) => time::alarm(t, seconds);
     getitimer(which: Int, old: Pointer) => time::setitimer(t, which, 0, old);
     setitimer(which: Int, new: Pointer, old: Pointer) => time::setitimer(t, which, new, old);
@@ -295,13 +347,17 @@ calls! { t;
     timer_getoverrun(id: Int) => time::timer_getoverrun(t, id);
     timer_gettime(id: Int, old: Pointer) => time::timer_settime(t, id, 0, [0, old], Nanos(t.width));
     timer_gettime64(id: Int, old: Pointer) => time::timer_settime(t, id, 0, [0, old], TIME64);
-    timer_settime(id: Int, flags: Bits, new: Pointer, old: Pointer) => time::timer_settime(t, id, flags, [new, old], Nanos(t.width));
-    timer_settime64(id: Int, flags: Bits, new: Pointer, old: Pointer) => time::timer_settime(t, id, flags, [new, old], TIME64);
+    timer_settime(id: Int, flags: Bits, new: Pointer, old: Pointer)
+        => time::timer_settime(t, id, flags, [new, old], Nanos(t.width));
+    timer_settime64(id: Int, flags: Bits, new: Pointer, old: Pointer)
+        => time::timer_settime(t, id, flags, [new, old], TIME64);
     timerfd_create(clock: ClockId, flags: Bits) => time::timerfd_create(t, clock, flags);
     timerfd_gettime(fd: Fd, old: Pointer) => time::timerfd_settime(t, fd, 0, [0, old], Nanos(t.width));
     timerfd_gettime64(fd: Fd, old: Pointer) => time::timerfd_settime(t, fd, 0, [0, old], TIME64);
-    timerfd_settime(fd: Fd, flags: Bits, new: Pointer, old: Pointer) => time::timerfd_settime(t, fd, flags, [new, old], Nanos(t.width));
-    timerfd_settime64(fd: Fd, flags: Bits, new: Pointer, old: Pointer) => time::timerfd_settime(t, fd, flags, [new, old], TIME64);
+    timerfd_settime(fd: Fd, flags: Bits, new: Pointer, old: Pointer)
+        => time::timerfd_settime(t, fd, flags, [new, old], Nanos(t.width));
+    timerfd_settime64(fd: Fd, flags: Bits, new: Pointer, old: Pointer)
+        => time::timerfd_settime(t, fd, flags, [new, old], TIME64);
     times(result: Pointer) => system::times(t, result);
     getrusage(who: Int, usage: Pointer) => system::getrusage(t, who, usage);
 
@@ -311,29 +367,36 @@ calls! { t;
     getrandom(data: Output, len: Size, _flags: Bits) => system::getrandom(t, data, len);
     getrlimit | ugetrlimit(resource: Resource, old: Pointer) => system::prlimit(t, 0, resource, [0, old], t.width);
     setrlimit(resource: Resource, new: Pointer) => system::prlimit(t, 0, resource, [new, 0], t.width);
-    prlimit64(pid: Int, resource: Resource, new: Pointer, old: Pointer) => system::prlimit(t, pid, resource, [new, old], Width::Bits64);
+    prlimit64(pid: Int, resource: Resource, new: Pointer, old: Pointer)
+        => system::prlimit(t, pid, resource, [new, old], Width::Bits64);
     getuid | getuid32() => Ok(getuid().as_raw().into());
     geteuid | geteuid32() => Ok(geteuid().as_raw().into());
     getgid | getgid32() => Ok(getgid().as_raw().into());
     getegid | getegid32() => Ok(getegid().as_raw().into());
-    getresuid(real: Pointer, effective: Pointer, saved: Pointer) for Bits64 => system::get_ids(t, [real, effective, saved], geteuid().as_raw());
-    getresgid(real: Pointer, effective: Pointer, saved: Pointer) for Bits64 => system::get_ids(t, [real, effective, saved], getegid().as_raw());
-    getresuid32(real: Pointer, effective: Pointer, saved: Pointer) => system::get_ids(t, [real, effective, saved], geteuid().as_raw());
-    getresgid32(real: Pointer, effective: Pointer, saved: Pointer) => system::get_ids(t, [real, effective, saved], getegid().as_raw());
+    getresuid(real: Pointer, effective: Pointer, saved: Pointer) for Bits64
+        => system::get_ids(t, [real, effective, saved], geteuid().as_raw());
+    getresgid(real: Pointer, effective: Pointer, saved: Pointer) for Bits64
+        => system::get_ids(t, [real, effective, saved], getegid().as_raw());
+    getresuid32(real: Pointer, effective: Pointer, saved: Pointer)
+        => system::get_ids(t, [real, effective, saved], geteuid().as_raw());
+    getresgid32(real: Pointer, effective: Pointer, saved: Pointer)
+        => system::get_ids(t, [real, effective, saved], getegid().as_raw());
     getgroups(room: Int, list: Pointer) for Bits64 => system::getgroups(t, room, list);
     getgroups32(room: Int, list: Pointer) => system::getgroups(t, room, list);
     setuid | setuid32(id: Int) => system::keep_ids(&[id], geteuid().as_raw());
     setgid | setgid32(id: Int) => system::keep_ids(&[id], getegid().as_raw());
     setreuid | setreuid32(real: Int, effective: Int) => system::keep_ids(&[real, effective], geteuid().as_raw());
     setregid | setregid32(real: Int, effective: Int) => system::keep_ids(&[real, effective], getegid().as_raw());
-    setresuid | setresuid32(real: Int, effective: Int, saved: Int) => system::keep_ids(&[real, effective, saved], geteuid().as_raw());
-    setresgid | setresgid32(real: Int, effective: Int, saved: Int) => system::keep_ids(&[real, effective, saved], getegid().as_raw());
-    // The kernel's way to say a niceness of 0.
-    getpriority() => Ok(20);
+    setresuid | setresuid32(real: Int, effective: Int, saved: Int)
+        => system::keep_ids(&[real, effective, saved], geteuid().as_raw());
+    setresgid | setresgid32(real: Int, effective: Int, saved: Int)
+        => system::keep_ids(&[real, effective, saved], getegid().as_raw());
+    getpriority(_kind: Int, pid: Int) => system::getpriority(t, pid);
+    setpriority(_kind: Int, pid: Int, niceness: Int) => system::setpriority(t, pid, niceness);
 
     // Hints and settings that make no difference where threads take turns on one processor.
     fadvise64 | fadvise64_64 | readahead | sync | mlockall | munlockall | membarrier | personality
-        | setpriority | nice | sched_setaffinity | sched_setparam | sched_getscheduler() => Ok(0);
+        | sched_setparam | sched_getscheduler() => Ok(0);
 
     // What the C library and `ls` try at every turn, and do without on any kernel or file system that lacks it.
     // These get no warning, as all other missing calls do.

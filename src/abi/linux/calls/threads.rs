@@ -3,6 +3,8 @@
 use nix::errno::Errno;
 
 use super::{Failure, Reply, done, require};
+use crate::abi::linux::ThreadId;
+use crate::abi::linux::process::Thread;
 use crate::abi::linux::task::Task;
 use crate::mem::Width;
 use crate::x86::{Cpu, Segment};
@@ -115,18 +117,39 @@ pub fn sched_yield(task: &mut Task) -> Reply {
     Ok(0)
 }
 
-/// Every thread may run on all the configured processors.
-pub fn sched_getaffinity(task: &mut Task, room: u32, address: u64) -> Reply {
+/// The mask of all the configured processors, in whole words.
+fn all_processors(task: &Task) -> Vec<u8> {
     let cpus = task.linux.settings.cpus;
     let len = cpus.div_ceil(8).next_multiple_of(task.width.bytes() as u32);
-    require(room >= len, Errno::EINVAL)?;
-    let mask: Vec<_> = (0..len).map(|byte| ((1_u16 << cpus.saturating_sub(byte * 8).min(8)) - 1) as u8).collect();
+    (0..len).map(|byte| ((1_u16 << cpus.saturating_sub(byte * 8).min(8)) - 1) as u8).collect()
+}
+
+/// The thread with this number, or the caller for 0.
+fn find<'a>(task: &'a mut Task, id: i32) -> Result<&'a mut Thread, Errno> {
+    task.linux.threads.get_mut(&if id == 0 { task.tid } else { ThreadId(id as u32) }).ok_or(Errno::ESRCH)
+}
+
+pub fn sched_getaffinity(task: &mut Task, thread: i32, room: u32, address: u64) -> Reply {
+    let mask = find(task, thread)?.affinity.clone().unwrap_or_else(|| all_processors(task));
+    require(room as usize >= mask.len(), Errno::EINVAL)?;
     task.put(address, &mask)?;
-    Ok(len.into())
+    Ok(mask.len() as u64)
+}
+
+pub fn sched_setaffinity(task: &mut Task, thread: i32, len: u32, address: u64) -> Reply {
+    let mut mask = all_processors(task);
+    let wanted = task.bytes(address, u64::from(len).min(mask.len() as u64))?;
+    mask.iter_mut().enumerate().for_each(|(index, bits)| *bits &= wanted.get(index).unwrap_or(&0));
+    require(mask.iter().any(|&bits| bits != 0), Errno::EINVAL)?;
+    find(task, thread)?.affinity = Some(mask);
+    Ok(0)
 }
 
 pub fn getcpu(task: &mut Task, cpu: u64, node: u64) -> Reply {
-    task.put_optional(cpu, &((task.tid.0 - task.pid.0) % task.linux.settings.cpus.max(1)).to_le_bytes())?;
+    let mask = task.thread().affinity.clone().unwrap_or_else(|| all_processors(task));
+    let allowed = (0..8 * mask.len()).filter(|cpu| mask[cpu / 8] >> (cpu % 8) & 1 != 0);
+    let chosen = allowed.cycle().nth((task.tid.0 - task.pid.0) as usize % (8 * mask.len())).unwrap_or(0);
+    task.put_optional(cpu, &(chosen as u32).to_le_bytes())?;
     done(task.put_optional(node, &[0; 4]))
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 
+use gdbstub::common::Signal as GdbSignal;
 use gdbstub::stub::state_machine::GdbStubStateMachine as Protocol;
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason as StopReason};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -25,11 +26,11 @@ const GDB_SIGNALS: [u8; 31] = [
 
 type Session = Protocol<'static, Inferior, TcpStream>;
 
-fn to_gdb(number: u8) -> Option<gdbstub::common::Signal> {
-    GDB_SIGNALS.get(usize::from(number) - 1).copied().map(gdbstub::common::Signal)
+fn to_gdb(number: u8) -> Option<GdbSignal> {
+    GDB_SIGNALS.get(usize::from(number) - 1).copied().map(GdbSignal)
 }
 
-fn from_gdb(signal: gdbstub::common::Signal) -> Option<Signal> {
+fn from_gdb(signal: GdbSignal) -> Option<Signal> {
     Signal::new(GDB_SIGNALS.iter().position(|&number| number == signal.0)? as i32 + 1).ok()
 }
 
@@ -116,11 +117,16 @@ impl Debugger {
                     None => running.incoming_data(inferior, byte[0])?,
                 },
                 Some(Protocol::CtrlCInterrupt(interrupt)) => {
-                    let stop =
-                        StopReason::SignalWithThread { tid: gdb_id(current), signal: gdbstub::common::Signal::SIGINT };
+                    let stop = StopReason::SignalWithThread { tid: gdb_id(current), signal: GdbSignal::SIGINT };
                     interrupt.interrupt_handled(inferior, Some(stop))?
                 }
-                Some(Protocol::Disconnected(ended)) => return Ok(Standing::Ended(ended.get_reason())),
+                Some(Protocol::Disconnected(mut ended)) => {
+                    if ended.get_reason() == DisconnectReason::Kill {
+                        // gdb awaits an answer that gdbstub does not give.
+                        let _ = ended.borrow_conn().write_all(b"$OK#9a");
+                    }
+                    return Ok(Standing::Ended(ended.get_reason()));
+                }
             });
         }
     }
@@ -164,10 +170,12 @@ impl Linux {
                 self.send_signal(gdb.process, None, SignalInfo::from_kernel(Signal::KILL))
             }
             Ok(Standing::Ended(_)) | Err(_) => {
-                standing
-                    .err()
-                    .inspect(|error| observers.warn(format!("lost gdb ({error}); the program goes on without it")));
-                spaces.get_mut(gdb.inferior.space).map(|space| gdb.inferior.lift_breakpoints(space));
+                if let Err(error) = standing {
+                    observers.warn(format!("lost gdb ({error}); the program goes on without it"));
+                }
+                if let Some(space) = spaces.get_mut(gdb.inferior.space) {
+                    gdb.inferior.lift_breakpoints(space);
+                }
             }
         }
     }
@@ -177,15 +185,12 @@ impl Linux {
         match self.exit {
             Some(Exit::Status(status)) => Some(StopReason::Exited(status)),
             Some(Exit::Signal { number, .. }) => {
-                Some(StopReason::Terminated(to_gdb(number).unwrap_or(gdbstub::common::Signal::UNKNOWN)))
+                Some(StopReason::Terminated(to_gdb(number).unwrap_or(GdbSignal::UNKNOWN)))
             }
             None => {
                 let thread = gdb.inferior.orders.stepping.filter(|_| gdb.has_stepped && !gdb.holds_all())?;
                 let is_done = self.threads.get(&thread)?.trap.is_none();
-                is_done.then(|| StopReason::SignalWithThread {
-                    tid: gdb_id(thread),
-                    signal: gdbstub::common::Signal::SIGTRAP,
-                })
+                is_done.then(|| StopReason::SignalWithThread { tid: gdb_id(thread), signal: GdbSignal::SIGTRAP })
             }
         }
     }
@@ -220,11 +225,11 @@ impl Linux {
         let ordered =
             gdb.inferior.orders.named.iter().find_map(|(&thread, &signal)| Some((thread, from_gdb(signal?)?)));
         let held = gdb.held.take();
-        if ordered != held {
-            held.inspect(|&(_, signal)| self.discard_signals(gdb.process, |pending| pending == signal));
-            ordered.inspect(|&(thread, signal)| {
-                self.send_signal(gdb.process, Some(thread), SignalInfo::from_kernel(signal))
-            });
+        if let Some((_, signal)) = held.filter(|_| ordered != held) {
+            self.discard_signals(gdb.process, |pending| pending == signal);
+        }
+        if let Some((thread, signal)) = ordered.filter(|_| ordered != held) {
+            self.send_signal(gdb.process, Some(thread), SignalInfo::from_kernel(signal));
         }
         gdb.passed = ordered.map(|(_, signal)| signal).or(gdb.passed);
         gdb.has_stepped = false;

@@ -1,6 +1,7 @@
 //! The names of the constants that system calls take, for the trace.
 
 use crate::abi::linux::calls::Argument;
+use crate::abi::linux::signal::Signal;
 
 /// The names of one argument's values: first for the field under `mask`, then for each flag outside it.
 pub struct Names {
@@ -126,6 +127,16 @@ impl Names {
             _ => return None,
         };
         Some(Self { mask, values, flags })
+    }
+
+    /// The values of `si_code` that come with `signal`.
+    pub fn of_signal_code(signal: Signal) -> Self {
+        let values: &[_] = match signal {
+            Signal::CHLD => named!(SI_USER, CLD_EXITED, CLD_KILLED, CLD_STOPPED, CLD_CONTINUED),
+            Signal::SEGV => named!(SI_USER, SI_TKILL, SI_KERNEL, SEGV_MAPERR = 1, SEGV_ACCERR = 2),
+            _ => named!(SI_USER, SI_TKILL, SI_KERNEL, SI_QUEUE, SI_TIMER),
+        };
+        Self { mask: !0, values, flags: &[] }
     }
 
     /// The kinds of file in `st_mode`.

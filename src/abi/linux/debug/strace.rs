@@ -107,7 +107,11 @@ pub fn signal_line(info: &SignalInfo) -> String {
         Detail::Timer { id, overrun, .. } => format!(", si_timerid={id}, si_overrun={overrun}"),
         Detail::None => String::new(),
     };
-    format!("--- {0} {{si_signo={0}, si_code={1}{detail}}} ---", info.signal, info.code)
+    format!(
+        "--- {0} {{si_signo={0}, si_code={1}{detail}}} ---",
+        info.signal,
+        Names::of_signal_code(info.signal).spell(info.code as u64)
+    )
 }
 
 fn pointer(address: u64) -> String {

@@ -8,6 +8,7 @@ use nix::errno::Errno;
 use nix::unistd::{getgid, getuid};
 
 use super::{Entry, HostPath, Namespace, Node, Status};
+use crate::abi::linux::loader::Layout;
 use crate::abi::linux::process::SYSTEM_MEMORY;
 use crate::abi::linux::timer::{START_DATE, START_UPTIME, to_duration, to_ticks};
 use crate::abi::linux::{ProcessId, ThreadId};
@@ -133,7 +134,7 @@ impl Namespace<'_> {
         })
     }
 
-    fn layout(&self, process: ProcessId) -> &crate::abi::linux::loader::Layout {
+    fn layout(&self, process: ProcessId) -> &Layout {
         &self.linux.images[self.linux.processes[process].space].layout
     }
 

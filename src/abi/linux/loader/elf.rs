@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
@@ -96,8 +97,8 @@ impl Executable {
 
     /// The whole file.
     pub fn contents(&self) -> Result<Vec<u8>, LoadError> {
-        let mut bytes = vec![0; self.len as usize];
-        self.file.read_exact_at(&mut bytes, 0)?;
+        let mut bytes = Vec::new();
+        (&self.file).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 

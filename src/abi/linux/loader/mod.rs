@@ -61,7 +61,7 @@ pub enum LoadError {
     Format(String),
     #[error("its interpreter {}: {source}{hint}", path.display())]
     Interpreter { path: PathBuf, source: Box<LoadError>, hint: &'static str },
-    #[error("its segments and stack do not fit in {} MiB of guest addresses; raise cpu.address_bits or `ulimit -v`", .0 >> 20)]
+    #[error("it does not fit in {} MiB of guest addresses; raise cpu.address_bits or `ulimit -v`", .0 >> 20)]
     TooLarge(u64),
     #[error("cannot reserve its memory: {0}")]
     Reserve(io::Error),

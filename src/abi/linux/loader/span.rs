@@ -1,4 +1,4 @@
-//! How much of the host's address space a guest gets, when `ulimit -v` or the host leaves too little for all it may have.
+//! How much of the host's address space a guest gets, when `ulimit -v` leaves too little for its whole span.
 
 use std::io;
 

@@ -66,20 +66,30 @@ impl AddressSpace {
     }
 
     /// `len` bytes to read, if all their pages grant `needed`, which must not be empty.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, address: u64, len: u64, needed: Permissions) -> Result<&[u8], Fault> {
         if in_one_page(address, len) && self.permissions(address).contains(needed) {
             return Ok(&self.memory[address as usize..][..len as usize]);
         }
+        self.bytes_in_any_pages(address, len, needed)
+    }
+
+    #[cold]
+    fn bytes_in_any_pages(&self, address: u64, len: u64, needed: Permissions) -> Result<&[u8], Fault> {
         Ok(&self.memory[self.check(address, len, needed)?])
     }
 
     /// `len` bytes to write, if all their pages grant `needed`. Code decoded from them becomes stale.
-    #[inline]
+    #[inline(always)]
     pub fn bytes_mut(&mut self, address: u64, len: u64, needed: Permissions) -> Result<&mut [u8], Fault> {
         if in_one_page(address, len) && self.permissions(address) & (needed | Permissions::TRANSLATED) == needed {
             return Ok(&mut self.memory[address as usize..][..len as usize]);
         }
+        self.bytes_in_any_pages_mut(address, len, needed)
+    }
+
+    #[cold]
+    fn bytes_in_any_pages_mut(&mut self, address: u64, len: u64, needed: Permissions) -> Result<&mut [u8], Fault> {
         let bytes = self.check(address, len, needed)?;
         self.retire_code(bytes.start as u64..bytes.end as u64);
         Ok(&mut self.memory[bytes])

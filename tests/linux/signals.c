@@ -18,7 +18,7 @@ static void note(int signal, siginfo_t *info, void *context) { count++, last = *
 static void disturb(int signal) { count++, fesetround(FE_UPWARD); }
 static void feed(int signal) { count += write(ends[1], "", 1); }
 static void leave(int signal, siginfo_t *info, void *context) { last = *info, siglongjmp(escape, 1); }
-static void soon(void) { setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 20000}}, 0); }
+static void ring(long first, long again) { setitimer(ITIMER_REAL, &(struct itimerval){{0, again}, {0, first}}, 0); }
 
 static void masks_and_queues(void) {
   sigset_t set, old, pending;
@@ -51,12 +51,13 @@ static void interrupted_calls(void) {
   char byte;
   struct timespec left;
   CHECK(pipe(ends) == 0);
-  handle(SIGALRM, feed, SA_RESTART), soon();
+  handle(SIGALRM, feed, SA_RESTART), ring(20000, 0);
   CHECK(read(ends[0], &byte, 1) == 1);
-  handle(SIGALRM, note, SA_SIGINFO), soon();
+  // It rings again and again, since a busy host may not reach the call before the first time.
+  handle(SIGALRM, note, SA_SIGINFO), ring(20000, 20000);
   FAILS(read(ends[0], &byte, 1), EINTR);
-  soon();
   FAILS(nanosleep(&(struct timespec){100, 0}, &left), EINTR);
+  ring(0, 0);
   CHECK(left.tv_sec >= 90 && left.tv_sec < 100 && alarm(50) == 0 && alarm(0) == 50);
 }
 

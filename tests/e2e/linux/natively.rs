@@ -75,6 +75,6 @@ fn bash_with_dynamic_tools() {
     let script = r#"cat <(echo substituted) - <<< here; coproc cat; echo loop >&"${COPROC[1]}"
         read -u "${COPROC[0]}" line; echo "$line"; exec {COPROC[1]}>&-; wait
         seq 2000 | xz -1 -T2 | xz -d | gzip | gzip -d | cksum
-        read -t 0.01 < <(sleep 0.2); echo $?; perl -e '$SIG{ALRM} = sub { print exp(1), "\n" }; kill ALRM => $$'"#;
+        read -t 0.01 < <(sleep 2); echo $?; perl -e '$SIG{ALRM} = sub { print exp(1), "\n" }; kill ALRM => $$'"#;
     same_as_native("bash-static", &["-c", script]);
 }

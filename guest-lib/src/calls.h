@@ -78,7 +78,7 @@ struct m2s_FunctionInfo { const void *function; const void *module; M2S_WORD int
 // A function for the guest to call in stream order. A stream callback is also given `stream` and `status`.
 struct m2s_HostCall { const void *function; const void *data; M2S_WORD int is_callback; const void *stream;
   M2S_WORD unsigned status; };
-// One end of a copy. `pitch` is the bytes from one row to the next, and `rows` the rows from one slice to the next.
+// One end of a copy. Its rows are `pitch` bytes apart, and its slices `rows` rows.
 struct m2s_Place { M2S_WORD unsigned kind; const void *address; size_t x; size_t y; size_t z; size_t pitch; size_t rows;
   };
 // A copy of `depth` slices of `height` rows.

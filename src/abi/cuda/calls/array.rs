@@ -56,7 +56,7 @@ pub fn plain<'a>(session: &'a Session, Address(handle): Address) -> Result<&'a A
 fn fits_the_hardware(ArrayShape { width, height, depth, flags, levels, .. }: ArrayShape) -> bool {
     let sides = |most: u64| (1..=most).contains(&width) && height <= most;
     let layers = (1..=MAX_TEXTURE_LAYERS).contains(&depth);
-    let is_cube = width == height && sides(MAX_SPECIAL_TEXTURE_SIDE) && layers && depth % CUBE_FACES == 0;
+    let is_cube = width == height && sides(MAX_SPECIAL_TEXTURE_SIDE) && layers && depth.is_multiple_of(CUBE_FACES);
     match flags & !SURFACE {
         0 if depth == 0 => sides(if levels > 0 { MAX_SPECIAL_TEXTURE_SIDE } else { MAX_TEXTURE_SIDE }),
         // A volume may be four times as deep if it is half as wide and high.

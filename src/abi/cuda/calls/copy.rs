@@ -109,7 +109,7 @@ pub fn resolve_fill(session: &mut Session, fill: &Fill) -> Result<Option<Transfe
     }
     let extent = Extent { width: fill.width.saturating_mul(bytes), height: fill.height, depth: fill.depth };
     let unit = if (fill.height, fill.depth) == (1, 1) { Unit::Run } else { Unit::Bytes };
-    require(fill.to.address.0 % bytes == 0 && (unit == Unit::Run || fill.to.pitch % bytes == 0))?;
+    require(fill.to.address.0.is_multiple_of(bytes) && (unit == Unit::Run || fill.to.pitch.is_multiple_of(bytes)))?;
     let to = resolve_end(session, &fill.to, extent, unit, Some(true)).map_err(|_| Error::InvalidValue)?;
     Ok(Some(Transfer { to, from: Source::Pattern { value: fill.value, bytes: bytes as usize }, extent }))
 }

@@ -111,15 +111,17 @@ impl Graphs {
     }
 
     pub fn remove(&mut self, graph: Handle<Graph>) {
-        for node in self.graphs.remove(graph).unwrap_or_default().nodes {
-            self.remove_node(node);
-        }
+        let nodes = self.graphs.remove(graph).unwrap_or_default().nodes;
+        self.remove_nodes(nodes);
     }
 
-    fn remove_node(&mut self, node: Handle<Node>) {
-        self.node_count -= 1;
-        if let Ok(Node { task: Task::Graph(child), .. }) = self.nodes.remove(node) {
-            self.remove(child);
+    /// Removes their child graphs too, in a loop, because the program decides how deep those go.
+    fn remove_nodes(&mut self, mut nodes: Vec<Handle<Node>>) {
+        while let Some(node) = nodes.pop() {
+            self.node_count -= 1;
+            if let Ok(Node { task: Task::Graph(child), .. }) = self.nodes.remove(node) {
+                nodes.extend(self.graphs.remove(child).unwrap_or_default().nodes);
+            }
         }
     }
 }
@@ -176,7 +178,7 @@ pub fn destroy_node(session: &mut Session, node: Handle<Node>) -> Result<()> {
     for &other in &graphs.graphs[graph].nodes {
         graphs.nodes[other].after.retain(|&earlier| earlier != node);
     }
-    graphs.remove_node(node);
+    graphs.remove_nodes(vec![node]);
     Ok(())
 }
 

@@ -116,7 +116,9 @@ pub fn range_attribute(
     data_bytes: u64,
 ) -> Result<()> {
     let advised = managed(session, address, bytes)?.advised;
-    require(data_bytes == 4 || (attribute == RangeAttribute::AccessedBy && data_bytes > 0 && data_bytes % 4 == 0))?;
+    require(
+        data_bytes == 4 || (attribute == RangeAttribute::AccessedBy && data_bytes > 0 && data_bytes.is_multiple_of(4)),
+    )?;
     let host_if = |condition| if condition { CPU } else { NO_DEVICE };
     let first = match attribute {
         RangeAttribute::ReadMostly => advised.read_mostly.into(),

@@ -58,7 +58,7 @@ pub fn images(session: &Session, resource: &Resource) -> Result<Vec<Image>> {
         _ => {
             [width, height].iter().all(|side| (1..=MAX_PITCHED_TEXTURE_SIDE).contains(side))
                 && (width * texel..=MAX_TEXTURE_PITCH).contains(&bytes)
-                && bytes % TEXTURE_PITCH_ALIGNMENT == 0
+                && bytes.is_multiple_of(TEXTURE_PITCH_ALIGNMENT)
         }
     })?;
     Ok(vec![Image { address: address.0, format, width: width as u32, height: height as u32, depth: 1, pitch: bytes }])
@@ -132,7 +132,7 @@ fn create_texture(session: &mut Session, binding: &Binding) -> Result<u64> {
         levels = through_view(session, &binding.resource, &levels, &binding.view)?;
     }
     if matches!(binding.resource.kind, ResourceType::Linear | ResourceType::Pitch2D) {
-        require(levels[0].address % TEXTURE_ALIGNMENT == 0)?;
+        require(levels[0].address.is_multiple_of(TEXTURE_ALIGNMENT))?;
     }
     let sampler = sampler(&binding.sampling, levels[0].format, !session.api.is_driver)?;
     let textures = &mut session.context().textures;

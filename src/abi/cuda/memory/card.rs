@@ -41,7 +41,7 @@ pub struct Card {
 }
 
 impl Card {
-    /// Takes addresses for up to `capacity` bytes below `ceiling`, unless that is done. It takes fewer if they are scarce.
+    /// Takes addresses for up to `capacity` bytes below `ceiling`, unless that is done. It may get fewer.
     pub fn reserve(&mut self, space: &mut AddressSpace, ceiling: u64, capacity: u64) {
         if !self.range.is_empty() {
             return;

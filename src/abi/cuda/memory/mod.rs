@@ -183,8 +183,7 @@ impl Memory {
         report_free(around.id, &allocation, by_program, around.observers);
         let range = address..address + allocation.bytes;
         match allocation.kind {
-            // This fails only if the guest has put something else there.
-            Kind::Pinned => drop(around.space.unmap(pages_of(range))),
+            Kind::Pinned => around.space.unmap(pages_of(range)).expect("these pages were mapped once"),
             Kind::Registered => {
                 grant_gpu(around.space, range.clone(), Permissions::empty());
                 // Its neighbours may share its first and last pages.

@@ -16,7 +16,9 @@ use crate::mem::Width;
 macro_rules! choices {
     ($(
         $(#[doc = $doc:literal])+
-        $name:ident else $error:ident { $first:ident = $first_value:literal $(, $variant:ident = $value:literal)* $(,)? }
+        $name:ident else $error:ident {
+            $first:ident = $first_value:literal $(, $variant:ident = $value:literal)* $(,)?
+        }
     )*) => {
         $(
             $(#[doc = $doc])+
@@ -191,7 +193,7 @@ records! {
     }
     /// A function for the guest to call in stream order. A stream callback is also given `stream` and `status`.
     HostCall { function: Address, data: Address, is_callback: bool, stream: Handle<Stream>, status: u32 }
-    /// One end of a copy. `pitch` is the bytes from one row to the next, and `rows` the rows from one slice to the next.
+    /// One end of a copy. Its rows are `pitch` bytes apart, and its slices `rows` rows.
     Place { kind: PlaceKind, address: Address, x: u64, y: u64, z: u64, pitch: u64, rows: u64 }
     /// A copy of `depth` slices of `height` rows.
     Copy { to: Place, from: Place, width: u64, height: u64, depth: u64, unit: Unit, direction: Direction }

@@ -77,7 +77,9 @@ macro_rules! calls {
                 )*
                 $handler(session, $($argument),*)
             },
-            describe: |_session, mut _bytes| list(&[$((stringify!($argument), describe::<$type>(_session, &mut _bytes))),*]),
+            describe: |_session, mut _bytes| {
+                list(&[$((stringify!($argument), describe::<$type>(_session, &mut _bytes))),*])
+            },
             #[cfg(test)]
             layout: Record {
                 name: stringify!($name),
@@ -120,8 +122,8 @@ calls! {
     15 Nothing RegisterBinary(wrapper: Address, binary: Out<Handle<Binary>>) => registry::register_binary;
     16 Nothing UnregisterBinary(binary: Handle<Binary>) => registry::unregister_binary;
     /// `host` is what stands for the symbol in the program; for a managed variable, a pointer that loading sets.
-    17 Nothing RegisterSymbol(binary: Handle<Binary>, kind: SymbolKind, host: Address, name: Text, normalized_read: bool)
-        => registry::register_symbol;
+    17 Nothing RegisterSymbol(binary: Handle<Binary>, kind: SymbolKind, host: Address, name: Text,
+        normalized_read: bool) => registry::register_symbol;
     18 Context LoadBinary(binary: Handle<Binary>) => registry::load_binary;
 
     // The device and its contexts.
@@ -148,8 +150,8 @@ calls! {
     36 Driver ContextPop(context: Maybe<Handle<Context>>) => context::pop;
     37 Driver ContextSetCurrent(context: Handle<Context>) => context::set_current;
     38 Driver ContextGetCurrent(context: Out<Handle<Context>>) => context::current;
-    39 Context ContextDescribe(device: Maybe<i32>, flags: Maybe<u32>, cache: Maybe<CacheConfig>, banks: Maybe<BankConfig>)
-        => context::describe;
+    39 Context ContextDescribe(device: Maybe<i32>, flags: Maybe<u32>, cache: Maybe<CacheConfig>,
+        banks: Maybe<BankConfig>) => context::describe;
     40 Context ContextSetCache(cache: CacheConfig) => context::set_cache;
     41 Context ContextSetBanks(banks: BankConfig) => context::set_banks;
     42 Context LimitSet(limit: Limit, value: u64) => context::set_limit;
@@ -173,10 +175,11 @@ calls! {
         => pointer::attribute;
     55 Context MemPrefetch(address: Address, bytes: u64, device: i32, stream: Handle<Stream>) => pointer::prefetch;
     56 Context MemAdvise(address: Address, bytes: u64, advice: Advice, device: i32) => pointer::advise;
-    57 Context MemRangeGetAttribute(address: Address, bytes: u64, attribute: RangeAttribute, data: Address, data_bytes: u64)
-        => pointer::range_attribute;
+    57 Context MemRangeGetAttribute(address: Address, bytes: u64, attribute: RangeAttribute, data: Address,
+        data_bytes: u64) => pointer::range_attribute;
     58 Context MemAttach(stream: Handle<Stream>, address: Address, bytes: u64, flags: u32) => pointer::attach;
-    59 Context SymbolDescribe(symbol: Address, address: Maybe<Address>, bytes: Maybe<u64>) => registry::describe_variable;
+    59 Context SymbolDescribe(symbol: Address, address: Maybe<Address>, bytes: Maybe<u64>)
+        => registry::describe_variable;
     60 Context MemCopy(copy: Copy, stream: Handle<Stream>, asynchronous: bool) => copy::copy;
     61 Context MemFill(fill: Fill, stream: Handle<Stream>, asynchronous: bool) => copy::fill;
 
@@ -184,8 +187,8 @@ calls! {
 
     62 Context StreamCreate(flags: u32, priority: i32, stream: Out<Handle<Stream>>) => stream::create;
     63 Context StreamDestroy(stream: Handle<Stream>) => stream::destroy;
-    64 Context StreamDescribe(stream: Handle<Stream>, flags: Maybe<u32>, priority: Maybe<i32>, context: Maybe<Handle<Context>>)
-        => stream::describe;
+    64 Context StreamDescribe(stream: Handle<Stream>, flags: Maybe<u32>, priority: Maybe<i32>,
+        context: Maybe<Handle<Context>>) => stream::describe;
     65 Context StreamQuery(stream: Handle<Stream>) => stream::query;
     66 Context StreamSynchronize(stream: Handle<Stream>) => stream::synchronize;
     67 Context StreamWaitEvent(stream: Handle<Stream>, event: Handle<Event>, flags: u32) => event::make_stream_wait;
@@ -238,18 +241,20 @@ calls! {
     /// `count` holds the room in `nodes`, and receives how many there are.
     99 Driver GraphListNodes(which: NodeList, of: Address, nodes: Address, count: Out<u64>) => graph::list_nodes;
     100 Driver GraphListEdges(graph: Handle<Graph>, from: Address, to: Address, count: Out<u64>) => graph::list_edges;
-    101 Driver GraphEditEdges(graph: Handle<Graph>, from: Address, to: Address, count: u64, add: bool) => graph::edit_edges;
+    101 Driver GraphEditEdges(graph: Handle<Graph>, from: Address, to: Address, count: u64, add: bool)
+        => graph::edit_edges;
     102 Driver NodeDestroy(node: Handle<Node>) => graph::destroy_node;
     103 Driver NodeGetType(node: Handle<Node>, kind: Out<NodeType>) => graph::node_type;
     104 Driver NodeGet(node: Handle<Node>, kind: NodeType, parameters: Address) => graph::node_parameters;
     105 Context NodeSet(node: Handle<Node>, kind: NodeType, parameters: Address) => graph::set_node;
-    106 Driver NodeFindInClone(original: Handle<Node>, clone: Handle<Graph>, node: Out<Handle<Node>>) => graph::find_in_clone;
+    106 Driver NodeFindInClone(original: Handle<Node>, clone: Handle<Graph>, node: Out<Handle<Node>>)
+        => graph::find_in_clone;
     107 Context ExecutableCreate(graph: Handle<Graph>, executable: Out<Handle<Executable>>) => executable::create;
     108 Driver ExecutableDestroy(executable: Handle<Executable>) => executable::destroy;
     109 Context ExecutableUpdate(executable: Handle<Executable>, graph: Handle<Graph>, culprit: Maybe<Handle<Node>>,
         result: Out<UpdateResult>) => executable::update;
-    110 Context ExecutableSetNode(executable: Handle<Executable>, node: Handle<Node>, kind: NodeType, parameters: Address)
-        => executable::set_node;
+    110 Context ExecutableSetNode(executable: Handle<Executable>, node: Handle<Node>, kind: NodeType,
+        parameters: Address) => executable::set_node;
     111 Driver ExecutableEnableNode(executable: Handle<Executable>, node: Handle<Node>, enabled: bool)
         => executable::enable_node;
     112 Driver ExecutableNodeEnabled(executable: Handle<Executable>, node: Handle<Node>, enabled: Out<u32>)

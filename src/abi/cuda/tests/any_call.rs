@@ -48,7 +48,7 @@ fn any_word(random: &mut TestRng, known: &[u64]) -> u64 {
 
 fn exercise(seed: u64) {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed.to_le_bytes(); 4].concat());
-    let mut guest = Guest::new(if seed % 3 == 0 { Width::Bits32 } else { Width::Bits64 }, &[]).announced();
+    let mut guest = Guest::new(if seed.is_multiple_of(3) { Width::Bits32 } else { Width::Bits64 }, &[]).announced();
     guest.observers.add(Box::new(Listener));
     let mut known = furnish(&mut guest);
     let names = DATA + 0x3000;

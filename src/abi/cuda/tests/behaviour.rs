@@ -37,7 +37,7 @@ fn copies_overlap_only_in_opposite_directions_on_two_engines() {
 fn the_capacity_is_enforced_and_freed_memory_joins_up() {
     let mut guest = guest(&[]);
     let blocks: Vec<u64> = (0..128).map(|_| guest.make("MemAlloc", &[MIB / 2 - 100])).collect();
-    assert!(blocks.iter().all(|block| block % 512 == 0));
+    assert!(blocks.iter().all(|block| block.is_multiple_of(512)));
     assert_eq!(guest.call("MemAlloc", &[1, RESULT]), Error::MemoryAllocation as i64);
     for parity in [0, 1] {
         assert_eq!(guest.call("MemAlloc", &[MIB, RESULT]), Error::MemoryAllocation as i64);

@@ -26,6 +26,7 @@ template <class T, int width> double peak(const char *) {
   T *out = allocate<T>(2 * blocks * 256);
   auto time = [=](int waves) { return seconds([=] { multiply_add<T, width><<<waves * blocks, 256>>>(out, T(1)); }); };
   time(1);
+  time(1);
   return blocks * 256.0 * 4096 / (extrapolate(1, 1000, time) / 1000) / 1e9;
 }
 
@@ -65,11 +66,11 @@ template <class T> __global__ void sum_repeatedly(const T *data, T *out, unsigne
   out[index] = sum;
 }
 
-template <class T> double cached_bytes_per_second(int blocks, unsigned count) {
+template <class T> double cached_bytes_per_second(int blocks, unsigned count, int steps) {
   T *data = zeros<T>(count + 256), *out = allocate<T>(blocks * 1024);
   auto time = [=](int steps) { return seconds([=] { sum_repeatedly<<<blocks, 1024>>>(data, out, count, steps); }); };
   time(1);
-  return blocks * 1024.0 * 8 * sizeof(T) * 1e6 / extrapolate(16, 1e6, time);
+  return blocks * 1024.0 * 8 * sizeof(T) * 1e6 / extrapolate(steps, 1e6, time);
 }
 
 const Benchmark BENCHMARKS[] = {
@@ -78,8 +79,8 @@ const Benchmark BENCHMARKS[] = {
     {"fp64", peak<double, 1>},
     {"int", peak<unsigned, 1>},
     {"shared", shared_bandwidth},
-    {"l1", [](const char *) { return cached_bytes_per_second<double>(1, 1024) / clock_hertz(); }},
-    {"l2", [](const char *) { return cached_bytes_per_second<float>(2 * smx_count(), 1 << 17) / 1e9; }},
+    {"l1", [](const char *) { return cached_bytes_per_second<double>(1, 1024, 128) / clock_hertz(); }},
+    {"l2", [](const char *) { return cached_bytes_per_second<float>(2 * smx_count(), 1 << 17, 16) / 1e9; }},
 };
 
 int main(int argc, char **argv) { return run_benchmark(BENCHMARKS, argc, argv); }

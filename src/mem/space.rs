@@ -117,6 +117,7 @@ impl AddressSpace {
     }
 
     /// Writes a pointer-sized word as the CPU would.
+    #[cfg(test)]
     pub fn store_word(&mut self, address: u64, value: u64) -> Result<(), Fault> {
         match self.width {
             Width::Bits32 => self.store(address, value as u32, Permissions::CPU_WRITE),

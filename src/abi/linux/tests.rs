@@ -119,7 +119,7 @@ fn width() -> impl Strategy<Value = Width> {
 }
 
 /// Values that get past a call's first checks, and values at the edges of their types.
-fn value() -> impl Strategy<Value = u64> {
+fn value() -> BoxedStrategy<u64> {
     prop_oneof![
         6 => 0..8_u64,
         2 => 0..70_u64,
@@ -131,6 +131,7 @@ fn value() -> impl Strategy<Value = u64> {
         1 => prop::sample::select(vec![0x22, 0x32, 0x21, 0x10f00, 0x5401, 0x541b, 0x1002, u64::MAX << 12]),
         1 => any::<u64>(),
     ]
+    .boxed()
 }
 
 /// A call's name, its arguments, and the words that they may point to.

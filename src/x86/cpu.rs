@@ -182,6 +182,7 @@ impl Cpu {
     }
 
     /// Writes a register as an instruction does: 32 bits clear the upper half, and fewer keep the rest.
+    #[inline]
     pub(super) fn write_register(&mut self, size: Size, register: Slot, value: u64) {
         let kept = if size < Size::Dword { self[register] & !size.mask() } else { 0 };
         self[register] = kept | value & size.mask();

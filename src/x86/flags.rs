@@ -27,6 +27,7 @@ bitflags! {
 
 impl Flags {
     pub const ARITHMETIC: Self = Self::from_bits_truncate(0x8d5);
+    const EACH_ARITHMETIC: [Self; 6] = [Self::CARRY, Self::PARITY, Self::ADJUST, Self::ZERO, Self::SIGN, Self::OVERFLOW];
     pub const CONTROL: Self = Self::all().difference(Self::ARITHMETIC);
     /// Bit 1 and the interrupt flag, which user code always sees set.
     pub const ALWAYS_SET: u32 = 0x202;
@@ -224,8 +225,16 @@ impl<Word: Copy> Record<Word> {
             (Kind::Logic, Predicate::Less) => m.is_negative(size, a),
             (Kind::Logic, Predicate::LessOrEqual) => m.compare_with_zero(Test::LessOrEqual, size, a),
             (Kind::Explicit, Predicate::BelowOrEqual) => m.has_any(a, predicate.reads()),
-            _ => combine(m, predicate, |m, flag| self.flag(m, flag)),
+            (_, Predicate::BelowOrEqual) => self.either(m, Binary::Or, Predicate::Below, Predicate::Equal),
+            (_, Predicate::Less) => self.either(m, Binary::Xor, Predicate::Sign, Predicate::Overflow),
+            (_, Predicate::LessOrEqual) => self.either(m, Binary::Or, Predicate::Less, Predicate::Equal),
+            _ => self.flag(m, predicate.reads()),
         }
+    }
+
+    fn either<A: Algebra<Word = Word>>(&self, m: &mut A, op: Binary, first: Predicate, second: Predicate) -> Word {
+        let (first, second) = (self.test(m, first), self.test(m, second));
+        m.binary(op, Size::Byte, first, second)
     }
 
     /// One flag, as 0 or 1.
@@ -352,19 +361,6 @@ impl<Word: Copy> Record<Word> {
     }
 }
 
-/// Computes a predicate from single flags.
-pub fn combine<A: Algebra>(m: &mut A, predicate: Predicate, mut flag: impl FnMut(&mut A, Flags) -> A::Word) -> A::Word {
-    let mut join = |m: &mut A, op, word, other| {
-        let other = flag(m, other);
-        m.binary(op, Size::Byte, word, other)
-    };
-    let mut word = m.constant(0);
-    for one in predicate.reads() - Flags::ZERO {
-        word = join(m, Binary::Xor, word, one);
-    }
-    if predicate.reads().contains(Flags::ZERO) { join(m, Binary::Or, word, Flags::ZERO) } else { word }
-}
-
 impl Record<Value> {
     /// The flags that are overwritten whatever the operands hold.
     pub fn always_writes(&self) -> Flags {
@@ -388,7 +384,11 @@ impl Record<u64> {
         if self.kind == Kind::Explicit {
             return Flags::from_bits_truncate(self.a as u32) & wanted;
         }
-        wanted.iter().filter(|&flag| self.flag(&mut Numbers, flag) != 0).collect()
+        let mut set = Flags::empty();
+        for flag in Flags::EACH_ARITHMETIC {
+            set.set(flag, wanted.contains(flag) && self.flag(&mut Numbers, flag) != 0);
+        }
+        set
     }
 
     /// Lets a later operation change the flags that it writes.

@@ -4,7 +4,7 @@ use super::Memory;
 use crate::mem::{Fault, PAGE_SIZE};
 use crate::x86::Cpu;
 use crate::x86::flags::{Flags, Kind, Record};
-use crate::x86::ir::{Repeat, Slot, StringOp};
+use crate::x86::ir::{Repeat, Size, Slot, StringOp};
 
 /// The registers follow the progress, so the instruction can resume after a fault.
 pub fn repeat(repeat: Repeat, cpu: &mut Cpu, memory: &mut Memory) -> Result<(), Fault> {
@@ -12,7 +12,8 @@ pub fn repeat(repeat: Repeat, cpu: &mut Cpu, memory: &mut Memory) -> Result<(), 
     let backward = cpu.has(Flags::DIRECTION);
     let element = u64::from(size.bytes());
     loop {
-        let [count, source, target] = [Slot::RCX, Slot::RSI, Slot::RDI].map(|slot| cpu[slot] & address_size.mask());
+        let mask = address_size.mask();
+ let (count, source, target) = (cpu[Slot::RCX] & mask, cpu[Slot::RSI] & mask, cpu[Slot::RDI] & mask);
         if count == 0 {
             return Ok(());
         }
@@ -24,12 +25,12 @@ pub fn repeat(repeat: Repeat, cpu: &mut Cpu, memory: &mut Memory) -> Result<(), 
             StringOp::Store if !backward => room(target),
             _ => 0,
         };
-        let elements = (bytes_at_once / element).clamp(1, count);
+        let elements = (bytes_at_once >> element.trailing_zeros()).clamp(1, count);
         let len = elements * element;
         let mut compared = None;
         match op {
             StringOp::Move => memory.copy(target, from, len)?,
-            StringOp::Store => memory.write_with(target, len, |bytes| fill(bytes, cpu[Slot::RAX], element as usize))?,
+            StringOp::Store => memory.write_with(target, len, |bytes| fill(bytes, cpu[Slot::RAX], size))?,
             StringOp::Load => cpu.write_register(size, Slot::RAX, memory.load(from, size)?),
             StringOp::Compare => compared = Some((memory.load(from, size)?, memory.load(target, size)?)),
             StringOp::Scan => compared = Some((cpu[Slot::RAX] & size.mask(), memory.load(target, size)?)),
@@ -49,8 +50,8 @@ pub fn repeat(repeat: Repeat, cpu: &mut Cpu, memory: &mut Memory) -> Result<(), 
     }
 }
 
-fn fill(bytes: &mut [u8], value: u64, element: usize) {
-    let pattern: [u8; 8] = std::array::from_fn(|index| value.to_le_bytes()[index & (element - 1)]);
+fn fill(bytes: &mut [u8], value: u64, size: Size) {
+    let pattern = ((value & size.mask()) * (u64::MAX / size.mask())).to_le_bytes();
     let (words, rest) = bytes.as_chunks_mut();
     words.fill(pattern);
     rest.copy_from_slice(&pattern[..rest.len()]);

@@ -66,6 +66,8 @@ pub struct Region {
     pub nodes: Vec<Node>,
     /// The position of each node, by its address.
     pub positions: FxHashMap<u64, usize>,
+    /// How often the nodes and their successors have run, unless that is rarely.
+    pub runs: FxHashMap<u64, u32>,
     pub lookahead: Lookahead,
 }
 
@@ -75,7 +77,8 @@ impl Region {
         let least_runs = (blocks.get(start)?.runs / RARITY).max(1);
         let (mut nodes, mut frontier) = (FxHashMap::default(), BinaryHeap::from([(0, start)]));
         let (mut instructions, mut repeated) = (0, 0);
-        while let Some((runs, address)) = frontier.pop().filter(|_| instructions < MAX_INSTRUCTIONS) {
+        let mut runs = FxHashMap::default();
+        while let Some((_, address)) = frontier.pop().filter(|_| instructions < MAX_INSTRUCTIONS) {
             let Some(cached) = blocks.get(address).filter(|_| !nodes.contains_key(&address)) else { continue };
             let block = Arc::clone(&cached.block);
             if cached.compiled {
@@ -87,13 +90,16 @@ impl Region {
             let node = Node {
                 inlined: small_callee(blocks, &block),
                 block,
-                runs: runs.max(cached.runs),
+                runs: cached.runs,
                 is_entry: false,
                 checks_budget: false,
                 carried: Registers::default(),
             };
             let successors = node.successors().into_iter().filter_map(|next| Some((blocks.get(next)?.runs, next)));
-            frontier.extend(successors.filter(|&(runs, _)| runs >= least_runs));
+            for (count, next) in successors.filter(|&(count, _)| count >= least_runs) {
+                frontier.push((count, next));
+                runs.insert(next, count);
+            }
             instructions += node.instructions();
             nodes.insert(address, node);
         }
@@ -101,7 +107,7 @@ impl Region {
         let nodes = flow::in_order(nodes, start);
         let positions = nodes.iter().enumerate().map(|(position, node)| (node.block.start, position)).collect();
         let lookahead = Lookahead::gather(nodes.iter().flat_map(Node::blocks), blocks, space);
-        let mut region = Self { nodes, positions, lookahead };
+        let mut region = Self { nodes, positions, runs, lookahead };
         flow::analyse(&mut region);
         Some(region)
     }

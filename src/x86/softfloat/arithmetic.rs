@@ -197,7 +197,7 @@ impl Context {
     /// The result, if an operand is a NaN.
     #[inline(always)]
     pub fn propagate_nan(&mut self, a: Number, b: Number) -> Option<Number> {
-        (a.is_unordered() || b.is_unordered()).then(|| self.choose_nan(a, b))
+        if a.is_unordered() || b.is_unordered() { Some(self.rarely(|context| context.choose_nan(a, b))) } else { None }
     }
 
     #[cold]
@@ -213,6 +213,7 @@ impl Context {
         Number { significand: nan.significand | QUIET_BIT, ..nan }
     }
 
+    #[inline]
     pub fn invalid(&mut self) -> Number {
         self.raised |= Exceptions::INVALID;
         Number::INDEFINITE

@@ -121,6 +121,7 @@ impl Number {
     /// An operand that makes every operation invalid.
     pub const UNSUPPORTED: Self = Self { class: Class::Unsupported, ..Self::INDEFINITE };
 
+    #[inline]
     pub const fn zero(negative: bool) -> Self {
         Self { class: Class::Zero, negative, exponent: 0, significand: 0 }
     }

@@ -55,10 +55,10 @@ impl Context {
             significand: (rounded.magnitude as u64) << unused | super::INTEGER_BIT,
         };
         if number.exponent > format.max_exponent() {
-            self.overflow(format, number, rounded)
+            self.rarely(|context| context.overflow(format, number, rounded))
         } else if number.exponent < format.min_exponent() {
             let fixed = shift_right_sticky(fixed, (format.min_exponent() - exponent) as u32);
-            self.underflow(format, number, rounded, fixed)
+            self.rarely(|context| context.underflow(format, number, rounded, fixed))
         } else {
             self.note(rounded);
             number
@@ -108,6 +108,15 @@ impl Context {
     pub fn round_to_signed(&mut self, number: Number, bits: u32) -> i64 {
         let least = i64::MIN >> (64 - bits);
         self.round_to_integer(number, least..=!least).unwrap_or(least)
+    }
+
+    /// Lends a copy to code that is not inlined, so that on the common path the context can stay in registers.
+    #[inline(always)]
+    pub(super) fn rarely(&mut self, compute: impl FnOnce(&mut Self) -> Number) -> Number {
+        let mut copy = *self;
+        let result = compute(&mut copy);
+        (self.raised, self.rounded_up) = (copy.raised, copy.rounded_up);
+        result
     }
 
     #[inline(always)]

@@ -12,7 +12,13 @@ const DECIMAL_DIGITS: u32 = 18;
 const DECIMAL_INDEFINITE: u128 = 0xffff_c000_0000_0000_0000;
 
 impl Op {
+    #[inline(always)]
     pub fn execute(&self, cpu: &mut Cpu) -> Result<(), Fault> {
+        if self.execute_ordinary(cpu).is_some() { Ok(()) } else { self.execute_in_general(cpu) }
+    }
+
+    #[inline(never)]
+    fn execute_in_general(&self, cpu: &mut Cpu) -> Result<(), Fault> {
         let memory = cpu[Vector::PARCEL];
         let (x87, parcel) = (&mut cpu.x87, &mut cpu.slots[Slot::PARCEL.index()]);
         if !matches!(self, Self::Pop | Self::Initialise | Self::ClearExceptions | Self::ReadStatus | Self::ReadControl)

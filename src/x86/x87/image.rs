@@ -132,12 +132,12 @@ impl X87 {
 
     fn restore_stack(&mut self, image: &[u8], stride: usize) {
         for (index, bytes) in (0..8).zip(image.chunks_exact(stride)) {
-            self.registers[self.physical(index)] = get(&bytes[..REGISTER_BYTES]);
+            self.set_physical_bits(self.physical(index), get(&bytes[..REGISTER_BYTES]));
         }
     }
 
     fn tag_word(&self) -> u16 {
-        let tag = |register: usize| match Number::from_extended(self.registers[register]).class {
+        let tag = |register: usize| match Number::from_extended(self.physical_bits(register)).class {
             _ if self.occupied >> register & 1 == 0 => EMPTY_TAG,
             Class::Normal => 0,
             Class::Zero => 1,

@@ -3,6 +3,7 @@
 mod execute;
 mod image;
 mod op;
+mod ordinary;
 
 pub use op::{Arithmetic, Constant, Function, MemoryFormat, Op, Operand};
 
@@ -23,7 +24,8 @@ const SIGN_BIT: u128 = 1 << 79;
 #[derive(Clone)]
 pub struct X87 {
     /// By physical number, which is also the MMX register's.
-    registers: [u128; 8],
+    significands: [u64; 8],
+    signs_and_exponents: [u16; 8],
     /// One bit for each physical register that is not empty.
     occupied: u8,
     top: u8,
@@ -33,8 +35,9 @@ pub struct X87 {
 }
 
 impl Default for X87 {
+    #[inline]
     fn default() -> Self {
-        Self { registers: [0; 8], occupied: 0, top: 0, control: 0x37f, status: 0 }
+        Self { significands: [0; 8], signs_and_exponents: [0; 8], occupied: 0, top: 0, control: 0x37f, status: 0 }
     }
 }
 
@@ -42,11 +45,21 @@ impl X87 {
     /// The bits of `st(index)`, empty or not.
     #[inline]
     pub fn bits(&self, index: u8) -> u128 {
-        self.registers[self.physical(index)]
+        self.physical_bits(self.physical(index))
+    }
+
+    #[inline]
+    fn physical_bits(&self, register: usize) -> u128 {
+        u128::from(self.signs_and_exponents[register]) << 64 | u128::from(self.significands[register])
+    }
+
+    #[inline]
+    fn set_physical_bits(&mut self, register: usize, bits: u128) {
+        (self.signs_and_exponents[register], self.significands[register]) = ((bits >> 64) as u16, bits as u64);
     }
 
     pub fn mmx(&self, index: u8) -> u64 {
-        self.registers[usize::from(index % 8)] as u64
+        self.significands[usize::from(index % 8)]
     }
 
     #[inline]
@@ -61,7 +74,7 @@ impl X87 {
 
     #[inline]
     fn set(&mut self, index: u8, bits: u128) {
-        self.registers[self.physical(index)] = bits;
+        self.set_physical_bits(self.physical(index), bits);
         self.occupied |= 1 << self.physical(index);
     }
 
@@ -83,7 +96,7 @@ impl X87 {
 
     /// As `fninit` does it, which leaves the registers' bits alone.
     fn initialise(&mut self) {
-        *self = Self { registers: self.registers, ..Self::default() };
+        *self = Self { significands: self.significands, signs_and_exponents: self.signs_and_exponents, ..Self::default() };
     }
 
     fn status_word(&self) -> u16 {

@@ -21,12 +21,19 @@ use crate::x86::jit::runtime::{CALL_DEPOSIT, Frame, JUMP_TABLE_LEN, Layout};
 pub struct Targets {
     /// The start of each node, and unless it is an entry, the state that its one predecessor leaves.
     nodes: Vec<(clif::Block, Option<State>)>,
-    /// Takes a guest address and the budget, and returns them.
-    return_: Option<clif::Block>,
-    /// Takes the distance of an instruction from the region's start and the budget, and hands the instruction back.
-    hand_back: Option<clif::Block>,
+    /// The code of each [`SharedExit`] that is in use.
+    shared_exits: [Option<clif::Block>; 3],
     /// Rarely run code that is yet to be emitted.
     side_exits: Vec<SideExit>,
+}
+
+/// Rarely taken ways out share their code, which takes a guest address and the budget.
+#[derive(Clone, Copy)]
+enum SharedExit {
+    Return,
+    Jump,
+    /// Its address counts from the region's start, which is shorter to encode.
+    HandBack,
 }
 
 struct SideExit {
@@ -48,6 +55,7 @@ impl<'a> Emitter<'a, '_> {
             self.node(node);
         }
         self.side_exits();
+        self.shared_exits();
     }
 
     fn label_for(&mut self, node: &Node) -> clif::Block {
@@ -151,14 +159,13 @@ impl<'a> Emitter<'a, '_> {
     }
 
     fn branch(&mut self, taken: u64, not_taken: u64) {
-        let runs =
-            |address| self.region.positions.get(&address).map_or(0, |&position| self.region.nodes[position].runs);
+        let region = self.region;
+        let runs = |address| region.runs.get(&address).copied().unwrap_or(0);
         let mostly_taken = runs(taken) > runs(not_taken);
         let condition = self.get(Slot::PARCEL);
         let (away, rare, common) =
             if mostly_taken { (self.not(condition), not_taken, taken) } else { (condition, taken, not_taken) };
-        let label =
-            if self.region.positions.contains_key(&rare) { self.builder.create_block() } else { self.cold_block() };
+        let label = if runs(rare) > 0 { self.builder.create_block() } else { self.cold_block() };
         self.write_back();
         self.branch_away_if(away, label);
         let state = self.state.clone();
@@ -209,6 +216,15 @@ impl<'a> Emitter<'a, '_> {
     }
 
     fn leave_for(&mut self, target: Word) {
+        if self.is_cold() {
+            self.publish(target);
+            let arguments = [self.sized(target, Size::Qword), self.budget(0)];
+            return self.take_shared_exit(SharedExit::Jump, arguments);
+        }
+        self.tail_call(target);
+    }
+
+    fn tail_call(&mut self, target: Word) {
         let (signature, code, arguments) = self.link(target, 0);
         self.builder.ins().return_call_indirect(signature, code, &arguments);
     }
@@ -238,9 +254,8 @@ impl<'a> Emitter<'a, '_> {
 
     fn return_to(&mut self, target: Word) {
         let results = [self.sized(target, Size::Qword), self.budget(0)];
-        if self.builder.current_block().is_some_and(|block| self.builder.func.layout.is_cold(block)) {
-            let label = self.shared_exit(|targets| &mut targets.return_);
-            self.builder.ins().jump(label, &results.map(BlockArg::Value));
+        if self.is_cold() {
+ self.take_shared_exit(SharedExit::Return, results);
         } else {
             self.builder.ins().return_(&results);
         }
@@ -277,38 +292,46 @@ impl<'a> Emitter<'a, '_> {
             self.store_flags(live);
             if hands_back {
                 let arguments = [self.builder.ins().iconst(I64, address.wrapping_sub(start) as i64), self.budget(0)];
-                let label = self.shared_exit(|targets| &mut targets.hand_back);
-                self.builder.ins().jump(label, &arguments.map(BlockArg::Value));
+self.take_shared_exit(SharedExit::HandBack, arguments);
             } else {
                 self.return_to(Word::Constant(address));
             }
         }
-        if let Some(label) = self.targets.hand_back {
+    }
+
+    fn shared_exits(&mut self) {
+        for exit in [SharedExit::Return, SharedExit::Jump, SharedExit::HandBack] {
+            let Some(label) = self.targets.shared_exits[exit as usize] else { continue };
             self.builder.switch_to_block(label);
-            let &[distance, budget] = self.builder.block_params(label) else {
-                unreachable!("an exit has two parameters")
-            };
-            let address = self.builder.ins().iadd_imm_s(distance, start as i64);
-            self.store_field(address, offset_of!(Frame, handed_back));
-            // No call returns to address 0, so every caller returns in turn.
+            let &[address, budget] = self.builder.block_params(label) else { unreachable!("an exit has two parameters") };
             self.state = State::new(budget);
-            self.return_to(Word::Constant(0));
-        }
-        if let Some(label) = self.targets.return_ {
-            self.builder.switch_to_block(label);
-            let results = self.builder.block_params(label).to_vec();
-            self.builder.ins().return_(&results);
+            match exit {
+                SharedExit::Return => _ = self.builder.ins().return_(&[address, budget]),
+                SharedExit::Jump => self.tail_call(Word::Computed(address)),
+                SharedExit::HandBack => {
+                    let address = self.builder.ins().iadd_imm_s(address, self.region.nodes[0].block.start as i64);
+                    self.store_field(address, offset_of!(Frame, handed_back));
+                    // No call returns to address 0, so every caller returns in turn.
+                    let nowhere = self.builder.ins().iconst(I64, 0);
+                    self.builder.ins().return_(&[nowhere, budget]);
+                }
+            }
         }
     }
 
-    fn shared_exit(&mut self, which: fn(&mut Targets) -> &mut Option<clif::Block>) -> clif::Block {
-        let label = which(&mut self.targets).unwrap_or_else(|| {
+    fn take_shared_exit(&mut self, exit: SharedExit, arguments: [clif::Value; 2]) {
+        let label = self.targets.shared_exits[exit as usize].unwrap_or_else(|| {
             let label = self.cold_block();
             self.builder.append_block_param(label, I64);
             self.builder.append_block_param(label, I64);
             label
         });
-        *which(&mut self.targets).insert(label)
+        self.targets.shared_exits[exit as usize] = Some(label);
+        self.builder.ins().jump(label, &arguments.map(BlockArg::Value));
+    }
+
+    fn is_cold(&self) -> bool {
+        self.builder.current_block().is_some_and(|block| self.builder.func.layout.is_cold(block))
     }
 
     pub(super) fn cold_block(&mut self) -> clif::Block {
@@ -317,11 +340,10 @@ impl<'a> Emitter<'a, '_> {
         block
     }
 
-    /// Branches to `label` if `condition` is not 0, and goes on with the code that falls through, which it returns.
-    pub(super) fn branch_away_if(&mut self, condition: Word, label: clif::Block) -> clif::Block {
+    /// Branches to `label` if `condition` is not 0, and goes on with the code that falls through.
+    pub(super) fn branch_away_if(&mut self, condition: Word, label: clif::Block) {
         let (condition, next) = (self.truth(condition), self.builder.create_block());
         self.builder.ins().brif(condition, label, &[], next, &[]);
         self.builder.switch_to_block(next);
-        next
     }
 }

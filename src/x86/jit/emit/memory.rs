@@ -116,7 +116,11 @@ impl Emitter<'_, '_> {
             |known: &Checked| known.root == root && known.writable >= writes && covers(&known.bytes, &wanted);
         let mut at = None;
         if wanted.is_empty() || !self.state.checked.iter().any(is_checked) {
-            let (bytes, writable) = self.neighbourhood(address.slot, own.clone());
+            let (mut bytes, writable) = self.neighbourhood(address.slot, own.clone());
+            if root.is_some() && covers(&(0..REACH), &bytes) {
+                // The check reaches that far anyway, and so needs no addition.
+                bytes = 0..REACH;
+            }
             let first = self.binary_with(Binary::Add, pointer, base, bytes.start as u64);
             let first = self.widened(first);
             self.check(first, bytes.end - bytes.start, writable);

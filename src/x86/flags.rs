@@ -27,7 +27,8 @@ bitflags! {
 
 impl Flags {
     pub const ARITHMETIC: Self = Self::from_bits_truncate(0x8d5);
-    const EACH_ARITHMETIC: [Self; 6] = [Self::CARRY, Self::PARITY, Self::ADJUST, Self::ZERO, Self::SIGN, Self::OVERFLOW];
+    const EACH_ARITHMETIC: [Self; 6] =
+        [Self::CARRY, Self::PARITY, Self::ADJUST, Self::ZERO, Self::SIGN, Self::OVERFLOW];
     pub const CONTROL: Self = Self::all().difference(Self::ARITHMETIC);
     /// Bit 1 and the interrupt flag, which user code always sees set.
     pub const ALWAYS_SET: u32 = 0x202;

@@ -13,7 +13,7 @@ pub fn repeat(repeat: Repeat, cpu: &mut Cpu, memory: &mut Memory) -> Result<(), 
     let element = u64::from(size.bytes());
     loop {
         let mask = address_size.mask();
- let (count, source, target) = (cpu[Slot::RCX] & mask, cpu[Slot::RSI] & mask, cpu[Slot::RDI] & mask);
+        let (count, source, target) = (cpu[Slot::RCX] & mask, cpu[Slot::RSI] & mask, cpu[Slot::RDI] & mask);
         if count == 0 {
             return Ok(());
         }

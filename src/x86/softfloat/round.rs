@@ -110,13 +110,13 @@ impl Context {
         self.round_to_integer(number, least..=!least).unwrap_or(least)
     }
 
-    /// Lends a copy to code that is not inlined, so that on the common path the context can stay in registers.
+    /// Lends a copy to code that is not inlined, so that on the common path context and result stay in registers.
     #[inline(always)]
     pub(super) fn rarely(&mut self, compute: impl FnOnce(&mut Self) -> Number) -> Number {
         let mut copy = *self;
-        let result = compute(&mut copy);
+        let Number { class, negative, exponent, significand } = compute(&mut copy);
         (self.raised, self.rounded_up) = (copy.raised, copy.rounded_up);
-        result
+        Number { class, negative, exponent, significand }
     }
 
     #[inline(always)]

@@ -21,15 +21,17 @@ const TOP_SHIFT: u16 = 11;
 
 const SIGN_BIT: u128 = 1 << 79;
 
+// The two words are kept apart, because a load of both would wait for the last store to one.
 #[derive(Clone)]
+#[repr(C)]
 pub struct X87 {
+    control: u16,
     /// By physical number, which is also the MMX register's.
     significands: [u64; 8],
     signs_and_exponents: [u16; 8],
     /// One bit for each physical register that is not empty.
     occupied: u8,
     top: u8,
-    control: u16,
     /// Without the fields that follow from the others.
     status: u16,
 }
@@ -96,7 +98,8 @@ impl X87 {
 
     /// As `fninit` does it, which leaves the registers' bits alone.
     fn initialise(&mut self) {
-        *self = Self { significands: self.significands, signs_and_exponents: self.signs_and_exponents, ..Self::default() };
+        *self =
+            Self { significands: self.significands, signs_and_exponents: self.signs_and_exponents, ..Self::default() };
     }
 
     fn status_word(&self) -> u16 {

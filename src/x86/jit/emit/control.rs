@@ -255,7 +255,7 @@ impl<'a> Emitter<'a, '_> {
     fn return_to(&mut self, target: Word) {
         let results = [self.sized(target, Size::Qword), self.budget(0)];
         if self.is_cold() {
- self.take_shared_exit(SharedExit::Return, results);
+            self.take_shared_exit(SharedExit::Return, results);
         } else {
             self.builder.ins().return_(&results);
         }
@@ -292,7 +292,7 @@ impl<'a> Emitter<'a, '_> {
             self.store_flags(live);
             if hands_back {
                 let arguments = [self.builder.ins().iconst(I64, address.wrapping_sub(start) as i64), self.budget(0)];
-self.take_shared_exit(SharedExit::HandBack, arguments);
+                self.take_shared_exit(SharedExit::HandBack, arguments);
             } else {
                 self.return_to(Word::Constant(address));
             }
@@ -303,7 +303,9 @@ self.take_shared_exit(SharedExit::HandBack, arguments);
         for exit in [SharedExit::Return, SharedExit::Jump, SharedExit::HandBack] {
             let Some(label) = self.targets.shared_exits[exit as usize] else { continue };
             self.builder.switch_to_block(label);
-            let &[address, budget] = self.builder.block_params(label) else { unreachable!("an exit has two parameters") };
+            let &[address, budget] = self.builder.block_params(label) else {
+                unreachable!("an exit has two parameters")
+            };
             self.state = State::new(budget);
             match exit {
                 SharedExit::Return => _ = self.builder.ins().return_(&[address, budget]),

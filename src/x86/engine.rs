@@ -12,7 +12,7 @@ use crate::mem::{AddressSpace, PAGE_SIZE, Permissions, Width};
 use crate::observe::{X86Access, X86Instruction};
 
 /// A block is compiled after this many runs. By then interpreting it has cost about what compiling it will.
-const HOT: u32 = 1000;
+const HOT: u32 = 500;
 
 /// The translated code of one address space. Its threads share it.
 pub struct Engine {

@@ -46,6 +46,7 @@ impl<'a> Memory<'a> {
     }
 
     /// Copies between ranges that may overlap, as `memmove` does.
+    #[inline]
     pub fn copy(&mut self, to: u64, from: u64, len: u64) -> Result<(), Fault> {
         if self.log.is_some() {
             let bytes = self.read(from, len)?.to_vec();

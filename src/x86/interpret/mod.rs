@@ -9,6 +9,7 @@ mod strings;
 mod text;
 
 pub use memory::{Memory, little_endian};
+pub use strings::repeat;
 
 use super::flags::Flags;
 use super::ir::{Block, Exit, Op, Size, Slot};

@@ -15,9 +15,9 @@ use crate::x86::ir::{Block, Exit};
 /// Register allocation grows faster than the code does, so regions are kept to this many instructions.
 const MAX_INSTRUCTIONS: usize = 400;
 /// A block joins a region if it has run at least once for every so many runs of the first.
-const RARITY: u32 = 200;
+const RARITY: u32 = 100;
 /// How many instructions that another region has are compiled again, to save jumps between the two.
-const MAX_REPEATED: usize = 24;
+const MAX_REPEATED: usize = 40;
 /// A callee that is one block of at most this many instructions is compiled into its caller.
 pub const MAX_INLINED: usize = 14;
 

@@ -13,12 +13,12 @@ use super::{Progress, host_float};
 use crate::mem::{AddressSpace, PAGE_SIZE, Reservation};
 use crate::x86::flags::{Condition, Flags, Record};
 use crate::x86::interpret::{self, Effect, Memory};
-use crate::x86::ir::{Op, Size};
+use crate::x86::ir::{Op, Repeat, Size};
 use crate::x86::{Cpu, x87};
 
-/// The jump table maps the low bits of a guest address to an offset in the arena. Offset 0 is the dispatcher, which
-/// looks the address up; a region that is entered at an address that is not its own also goes there.
-pub const JUMP_TABLE_LEN: usize = 1 << 20;
+/// These bits of a guest address locate its slot in the jump table, which holds an offset in the arena. Offset 0 is
+/// the dispatcher, which looks the address up; a region that is entered at an address not its own also goes there.
+pub const JUMP_SLOT_MASK: usize = 0x1f_fffc;
 
 /// A call costs this much budget until it returns, which bounds the depth of the host's stack.
 pub const CALL_DEPOSIT: i64 = 256;
@@ -40,6 +40,15 @@ pub struct Frame {
     code_base: *const u8,
 }
 
+impl Frame {
+    #[inline]
+    fn cpu_and_space(&mut self) -> (&mut Cpu, &mut AddressSpace) {
+        // SAFETY: only compiled code passes frames around, and `run` has set the pointer from a reference that it does
+        // not use meanwhile.
+        (&mut self.cpu, unsafe { &mut *self.space })
+    }
+}
+
 /// Where the tables are, counted from the frame.
 #[derive(Clone, Copy)]
 pub struct Layout {
@@ -50,7 +59,7 @@ pub struct Layout {
 
 impl Layout {
     pub const JUMP_TABLE: usize = size_of::<Frame>().next_multiple_of(PAGE_SIZE as usize);
-    pub const READ_LIMITS: usize = Self::JUMP_TABLE + JUMP_TABLE_LEN * size_of::<u32>();
+    pub const READ_LIMITS: usize = Self::JUMP_TABLE + JUMP_SLOT_MASK + size_of::<u32>();
 
     pub fn new(space: &AddressSpace) -> Self {
         // Compiled code does not mask the page numbers of an i386 guest.
@@ -195,7 +204,7 @@ impl Runtime {
 
     fn jump_slot(&mut self, address: u64) -> &mut u32 {
         let table = bytemuck::cast_slice_mut(&mut self.memory[Layout::JUMP_TABLE..Layout::READ_LIMITS]);
-        &mut table[address as usize % JUMP_TABLE_LEN]
+        &mut table[(address as usize & JUMP_SLOT_MASK) / size_of::<u32>()]
     }
 }
 
@@ -212,9 +221,8 @@ pub extern "C" fn look_up(frame: &Frame, address: u64) -> *const u8 {
 
 /// Executes one operation. If that fails, the interpreter must run its instruction again.
 pub extern "C" fn try_op(frame: &mut Frame, op: &Op) -> bool {
-    // SAFETY: `run` has just set the pointer from a reference that it does not use meanwhile.
-    let space = unsafe { &mut *frame.space };
-    interpret::execute_uncommon(op, &mut frame.cpu, &mut Memory::new(space, None)) == Ok(Effect::Plain)
+    let (cpu, space) = frame.cpu_and_space();
+    interpret::execute_uncommon(op, cpu, &mut Memory::new(space, None)) == Ok(Effect::Plain)
 }
 
 /// The same for an operation that reads or writes MXCSR, whose flags the host has been collecting.
@@ -223,6 +231,11 @@ pub extern "C" fn try_op_with_mxcsr(frame: &mut Frame, op: &Op) -> bool {
     let done = try_op(frame, op);
     host_float::exchange(frame.cpu.mxcsr);
     done
+}
+
+pub extern "C" fn try_repeat(frame: &mut Frame, op: &Repeat) -> bool {
+    let (cpu, space) = frame.cpu_and_space();
+    interpret::repeat(*op, cpu, &mut Memory::new(space, None)).is_ok() && !space.has_stale_code()
 }
 
 pub extern "C" fn try_x87_op(frame: &mut Frame, op: &x87::Op) -> bool {

@@ -197,10 +197,10 @@ impl Context {
     /// The result, if an operand is a NaN.
     #[inline(always)]
     pub fn propagate_nan(&mut self, a: Number, b: Number) -> Option<Number> {
-        if a.is_unordered() || b.is_unordered() { Some(self.rarely(|context| context.choose_nan(a, b))) } else { None }
+        if a.is_unordered() || b.is_unordered() { Some(self.choose_nan(a, b)) } else { None }
     }
 
-    #[cold]
+    #[inline(always)]
     fn choose_nan(&mut self, a: Number, b: Number) -> Number {
         if a.class == Class::Unsupported || b.class == Class::Unsupported {
             return self.invalid();
@@ -213,7 +213,7 @@ impl Context {
         Number { significand: nan.significand | QUIET_BIT, ..nan }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn invalid(&mut self) -> Number {
         self.raised |= Exceptions::INVALID;
         Number::INDEFINITE

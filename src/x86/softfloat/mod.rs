@@ -39,7 +39,7 @@ pub enum Rounding {
 
 impl Rounding {
     /// From the low two bits, in x86's encoding.
-    #[inline]
+    #[inline(always)]
     pub fn from_bits(bits: u32) -> Self {
         [Self::Nearest, Self::Down, Self::Up, Self::TowardZero][bits as usize % 4]
     }
@@ -72,18 +72,18 @@ impl Format {
     pub const EXTENDED: Self = Self { precision: 64, exponent_bits: 15 };
 
     /// Also the bias.
-    #[inline]
+    #[inline(always)]
     const fn max_exponent(self) -> i32 {
         (1 << (self.exponent_bits - 1)) - 1
     }
 
-    #[inline]
+    #[inline(always)]
     const fn min_exponent(self) -> i32 {
         1 - self.max_exponent()
     }
 
     /// The biased exponent of infinities and NaNs.
-    #[inline]
+    #[inline(always)]
     const fn special_exponent(self) -> u32 {
         (1 << self.exponent_bits) - 1
     }
@@ -121,17 +121,18 @@ impl Number {
     /// An operand that makes every operation invalid.
     pub const UNSUPPORTED: Self = Self { class: Class::Unsupported, ..Self::INDEFINITE };
 
-    #[inline]
+    #[inline(always)]
     pub const fn zero(negative: bool) -> Self {
         Self { class: Class::Zero, negative, exponent: 0, significand: 0 }
     }
 
+    #[inline(always)]
     pub const fn infinity(negative: bool) -> Self {
         Self { class: Class::Infinite, negative, ..Self::ONE }
     }
 
     /// `magnitude * 2^scale`, exactly.
-    #[inline]
+    #[inline(always)]
     pub fn scaled(negative: bool, magnitude: u64, scale: i32) -> Self {
         if magnitude == 0 {
             return Self::zero(negative);
@@ -140,7 +141,7 @@ impl Number {
         Self { class: Class::Normal, negative, exponent: scale + 63 - shift as i32, significand: magnitude << shift }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn from_integer(value: i64) -> Self {
         Self::scaled(value < 0, value.unsigned_abs(), 0)
     }
@@ -174,24 +175,24 @@ impl Number {
         u128::from(u32::from(self.negative) << 15 | biased) << 64 | u128::from(significand)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn negated(self) -> Self {
         Self { negative: !self.negative, ..self }
     }
 
     /// Whether it is a NaN or is treated like one.
-    #[inline]
+    #[inline(always)]
     pub fn is_unordered(self) -> bool {
         matches!(self.class, Class::Nan | Class::Unsupported)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_finite_nonzero(self) -> bool {
         matches!(self.class, Class::Normal | Class::Denormal)
     }
 
     /// Whether any operation on it is invalid.
-    #[inline]
+    #[inline(always)]
     fn signals(self) -> bool {
         self.class == Class::Unsupported || self.class == Class::Nan && self.significand & QUIET_BIT == 0
     }

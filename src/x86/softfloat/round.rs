@@ -1,4 +1,6 @@
 //! Rounding: to a format, to an integral value and to an integer.
+//!
+//! Even the rare cases are inlined, because a call would make the common ones keep their numbers in memory.
 
 use super::{Class, Context, Exceptions, Format, Number, Rounding};
 
@@ -55,10 +57,10 @@ impl Context {
             significand: (rounded.magnitude as u64) << unused | super::INTEGER_BIT,
         };
         if number.exponent > format.max_exponent() {
-            self.rarely(|context| context.overflow(format, number, rounded))
+            self.overflow(format, number, rounded)
         } else if number.exponent < format.min_exponent() {
             let fixed = shift_right_sticky(fixed, (format.min_exponent() - exponent) as u32);
-            self.rarely(|context| context.underflow(format, number, rounded, fixed))
+            self.underflow(format, number, rounded, fixed)
         } else {
             self.note(rounded);
             number
@@ -110,22 +112,13 @@ impl Context {
         self.round_to_integer(number, least..=!least).unwrap_or(least)
     }
 
-    /// Lends a copy to code that is not inlined, so that on the common path context and result stay in registers.
-    #[inline(always)]
-    pub(super) fn rarely(&mut self, compute: impl FnOnce(&mut Self) -> Number) -> Number {
-        let mut copy = *self;
-        let Number { class, negative, exponent, significand } = compute(&mut copy);
-        (self.raised, self.rounded_up) = (copy.raised, copy.rounded_up);
-        Number { class, negative, exponent, significand }
-    }
-
     #[inline(always)]
     fn note(&mut self, rounded: Rounded) {
         self.raised |= Exceptions::from_bits_retain(Exceptions::INEXACT.bits() * u8::from(rounded.inexact));
         self.rounded_up = rounded.increased;
     }
 
-    #[cold]
+    #[inline(always)]
     fn overflow(&mut self, format: Format, number: Number, rounded: Rounded) -> Number {
         self.raised |= Exceptions::OVERFLOW;
         if self.unmasked.contains(Exceptions::OVERFLOW) && number.exponent - EXPONENT_WRAP <= format.max_exponent() {
@@ -142,7 +135,7 @@ impl Context {
     }
 
     /// `fixed` counts in units of the least denormal.
-    #[cold]
+    #[inline(always)]
     fn underflow(&mut self, format: Format, number: Number, rounded: Rounded, fixed: u128) -> Number {
         if self.unmasked.contains(Exceptions::UNDERFLOW) && number.exponent + EXPONENT_WRAP >= format.min_exponent() {
             self.raised |= Exceptions::UNDERFLOW;

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Arithmetic, C0, C1, C2, C3, Constant, Function, MemoryFormat, Op, Operand, SIGN_BIT, X87};
+use super::{ALL_OCCUPIED, Arithmetic, C0, C1, C2, C3, Constant, Function, MemoryFormat, Op, Operand, SIGN_BIT, X87};
 use crate::x86::flags::Flags;
 use crate::x86::ir::{Slot, Vector};
 use crate::x86::softfloat::{Class, Context, Exceptions, Format, Number, Rounding};
@@ -53,13 +53,13 @@ impl Op {
             Self::ClearExceptions => x87.status &= C0 | C1 | C2 | C3,
             Self::ReadStatus => *parcel = x87.status_word().into(),
             Self::ReadControl => *parcel = x87.control.into(),
-            Self::WriteControl => x87.set_control_word(*parcel as u16),
+            Self::WriteControl => x87.set_control_word(*parcel as u32),
             Self::ReadMmx { to, index } => {
-                (x87.top, x87.occupied) = (0, u8::MAX);
+                (x87.top, x87.occupied) = (0, ALL_OCCUPIED);
                 cpu[to] = x87.mmx(index).into();
             }
             Self::WriteMmx { index, from } => {
-                (x87.top, x87.occupied) = (0, u8::MAX);
+                (x87.top, x87.occupied) = (0, ALL_OCCUPIED);
                 x87.set(index, 0xffff << 64 | u128::from(cpu.vectors[from.index()] as u64));
             }
             Self::LeaveMmx => (x87.top, x87.occupied) = (0, 0),
@@ -197,7 +197,7 @@ impl X87 {
     fn remainder(&mut self, mut context: Context, x: Number, y: Number, nearest: bool) {
         let (remainder, quotient) = context.remainder(x, y, nearest);
         self.deliver(&context, 0, remainder.to_extended(), false);
-        let code = |bit: u8, code: u16| quotient.map_or(0, |quotient| u16::from(quotient >> bit & 1) * code);
+        let code = |bit: u8, code: u32| quotient.map_or(0, |quotient| u32::from(quotient >> bit & 1) * code);
         match quotient {
             _ if remainder.is_unordered() => self.set_codes(C2, 0),
             Some(_) => self.set_codes(C0 | C1 | C2 | C3, code(0, C1) | code(1, C3) | code(2, C0)),

@@ -8,7 +8,7 @@ use crate::x86::softfloat::{Class, Exceptions, Number};
 use crate::x86::{Cpu, Fault};
 
 const REGISTER_BYTES: usize = 10;
-const EMPTY_TAG: u16 = 3;
+const EMPTY_TAG: u32 = 3;
 
 // Offsets in the image of `fxsave`.
 const FX_MXCSR: usize = 24;
@@ -32,7 +32,7 @@ impl Cpu {
     pub fn fxsave(&self) -> [u8; 512] {
         let mut image = [0; 512];
         let (x87, len) = (&self.x87, Image::Fxsave.len(self.width()));
-        for (index, word) in [x87.control, x87.status_word(), x87.occupied.into()].into_iter().enumerate() {
+        for (index, word) in [x87.control, x87.status_word(), x87.occupied].into_iter().enumerate() {
             put(&mut image[2 * index..][..2], word.into());
         }
         put(&mut image[FX_MXCSR..][..4], self.mxcsr.0.into());
@@ -66,7 +66,7 @@ impl Cpu {
             Image::Mxcsr => put(bytes, self.mxcsr.0.into()),
             Image::Environment { short } => {
                 self.x87.save(bytes, short);
-                self.x87.control |= u16::from(Exceptions::all().bits());
+                self.x87.control |= u32::from(Exceptions::all().bits());
             }
             Image::X87 { short } => {
                 self.x87.save(bytes, short);
@@ -92,9 +92,9 @@ impl Cpu {
     }
 
     fn restore_fxsave(&mut self, image: &[u8]) {
-        self.x87.set_control_word(get(&image[..2]) as u16);
-        self.x87.set_status_word(get(&image[2..4]) as u16);
-        self.x87.occupied = image[4];
+        self.x87.set_control_word(get(&image[..2]) as u32);
+        self.x87.set_status_word(get(&image[2..4]) as u32);
+        self.x87.occupied = image[4].into();
         self.x87.restore_stack(&image[FX_STACK..], 16);
         self.mxcsr = Mxcsr(get(&image[FX_MXCSR..][..4]) as u32 & Mxcsr::DEFINED);
         for (xmm, bytes) in self.vectors.iter_mut().zip(image[FX_XMM..].chunks_exact(16)) {
@@ -108,7 +108,7 @@ impl X87 {
     fn save(&self, image: &mut [u8], short: bool) {
         const RESERVED: u32 = 0xffff_0000;
         let (environment, stack) = image.split_at_mut(7 * field_bytes(short));
-        let [control, status, tags] = [self.control, self.status_word(), self.tag_word()].map(u32::from);
+        let [control, status, tags] = [self.control, self.status_word(), self.tag_word()];
         let fields = [RESERVED | control, RESERVED | status, RESERVED | tags, 0, 0, 0, RESERVED];
         for (bytes, field) in environment.chunks_exact_mut(field_bytes(short)).zip(fields) {
             put(bytes, field.into());
@@ -117,10 +117,10 @@ impl X87 {
     }
 
     fn restore(&mut self, image: &[u8], short: bool) {
-        let field = |index: usize| get(&image[index * field_bytes(short)..][..2]) as u16;
+        let field = |index: usize| get(&image[index * field_bytes(short)..][..2]) as u32;
         self.set_control_word(field(0));
         self.set_status_word(field(1));
-        self.occupied = (0..8).map(|register| u8::from(field(2) >> (2 * register) & 3 != EMPTY_TAG) << register).sum();
+        self.occupied = (0..8).map(|register| u32::from(field(2) >> (2 * register) & 3 != EMPTY_TAG) << register).sum();
         self.restore_stack(&image[7 * field_bytes(short)..], REGISTER_BYTES);
     }
 
@@ -136,7 +136,7 @@ impl X87 {
         }
     }
 
-    fn tag_word(&self) -> u16 {
+    fn tag_word(&self) -> u32 {
         let tag = |register: usize| match Number::from_extended(self.physical_bits(register)).class {
             _ if self.occupied >> register & 1 == 0 => EMPTY_TAG,
             Class::Normal => 0,

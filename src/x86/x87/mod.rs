@@ -11,29 +11,30 @@ use super::Fault;
 use super::softfloat::{Context, Exceptions, Format, Number, Rounding};
 
 // Bits of the status word, above the exceptions.
-const STACK_FAULT: u16 = 1 << 6;
-const ERROR_PENDING: u16 = 1 << 7 | 1 << 15;
-const C0: u16 = 1 << 8;
-const C1: u16 = 1 << 9;
-const C2: u16 = 1 << 10;
-const C3: u16 = 1 << 14;
-const TOP_SHIFT: u16 = 11;
+const STACK_FAULT: u32 = 1 << 6;
+const ERROR_PENDING: u32 = 1 << 7 | 1 << 15;
+const C0: u32 = 1 << 8;
+const C1: u32 = 1 << 9;
+const C2: u32 = 1 << 10;
+const C3: u32 = 1 << 14;
+const TOP_SHIFT: u32 = 11;
 
+const ALL_OCCUPIED: u32 = 0xff;
 const SIGN_BIT: u128 = 1 << 79;
 
-// The two words are kept apart, because a load of both would wait for the last store to one.
+// The small fields are wider than they need be. Otherwise a load of one takes in its neighbours, and waits for the
+// stores to them.
 #[derive(Clone)]
-#[repr(C)]
 pub struct X87 {
-    control: u16,
     /// By physical number, which is also the MMX register's.
     significands: [u64; 8],
     signs_and_exponents: [u16; 8],
     /// One bit for each physical register that is not empty.
-    occupied: u8,
-    top: u8,
+    occupied: u32,
+    top: u32,
+    control: u32,
     /// Without the fields that follow from the others.
-    status: u16,
+    status: u32,
 }
 
 impl Default for X87 {
@@ -66,7 +67,7 @@ impl X87 {
 
     #[inline]
     fn physical(&self, index: u8) -> usize {
-        usize::from(self.top.wrapping_add(index) % 8)
+        (self.top as usize + usize::from(index)) % 8
     }
 
     #[inline]
@@ -87,7 +88,7 @@ impl X87 {
 
     #[inline]
     fn rotate(&mut self, by: u8) {
-        self.top = self.physical(by) as u8;
+        self.top = self.physical(by) as u32;
     }
 
     #[inline]
@@ -102,22 +103,22 @@ impl X87 {
             Self { significands: self.significands, signs_and_exponents: self.signs_and_exponents, ..Self::default() };
     }
 
-    fn status_word(&self) -> u16 {
+    fn status_word(&self) -> u32 {
         let pending = if self.pending().is_empty() { 0 } else { ERROR_PENDING };
-        self.status | pending | u16::from(self.top) << TOP_SHIFT
+        self.status | pending | self.top << TOP_SHIFT
     }
 
-    fn set_status_word(&mut self, word: u16) {
-        self.top = (word >> TOP_SHIFT) as u8 % 8;
+    fn set_status_word(&mut self, word: u32) {
+        self.top = (word >> TOP_SHIFT) % 8;
         self.status = word & !(7 << TOP_SHIFT | ERROR_PENDING);
     }
 
-    fn set_control_word(&mut self, word: u16) {
+    fn set_control_word(&mut self, word: u32) {
         self.control = word & 0x1f3f | 0x40;
     }
 
     #[inline]
-    fn set_codes(&mut self, changed: u16, set: u16) {
+    fn set_codes(&mut self, changed: u32, set: u32) {
         self.status = self.status & !changed | set;
     }
 
@@ -135,7 +136,7 @@ impl X87 {
     #[inline]
     fn context(&self) -> Context {
         Context {
-            rounding: Rounding::from_bits(u32::from(self.control >> 10)),
+            rounding: Rounding::from_bits(self.control >> 10),
             keeps_larger_nan: true,
             unmasked: Exceptions::from_bits_truncate(!self.control as u8),
             ..Context::default()
@@ -145,7 +146,7 @@ impl X87 {
     /// What precision control makes of the results of basic arithmetic.
     #[inline]
     fn result_format(&self) -> Format {
-        Format { precision: [24, 64, 53, 64][usize::from(self.control >> 8 & 3)], ..Format::EXTENDED }
+        Format { precision: [24, 64, 53, 64][(self.control >> 8) as usize % 4], ..Format::EXTENDED }
     }
 
     /// The bits of `st(index)` as an operand. Reading an empty register is invalid, and gives a NaN.
@@ -175,7 +176,7 @@ impl X87 {
         let refused = (context.raised & context.unmasked).intersects(Exceptions::OF_OPERANDS);
         let raised = if refused { context.raised & Exceptions::OF_OPERANDS } else { context.raised };
         let c1 = context.rounded_up && raised.intersects(Exceptions::INEXACT | Exceptions::INVALID);
-        self.set_codes(C1, u16::from(raised.bits()) | if c1 { C1 } else { 0 });
+        self.set_codes(C1, u32::from(raised.bits()) | if c1 { C1 } else { 0 });
         !refused
     }
 }

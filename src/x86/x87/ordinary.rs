@@ -8,7 +8,7 @@ use crate::x86::ir::Vector;
 use crate::x86::softfloat::{Class, Context, Format, Number};
 
 /// Rounding, precision and masks in the control word.
-const CONTROLS: u16 = 0x0f3f;
+const CONTROLS: u32 = 0x0f3f;
 
 impl Op {
     /// `None`, with nothing changed, if the general path must do it.
@@ -57,7 +57,7 @@ impl Op {
             }
             _ => return None,
         }
-        x87.set_codes(C1, u16::from(context.raised.bits()) | if context.rounded_up { C1 } else { 0 });
+        x87.set_codes(C1, u32::from(context.raised.bits()) | if context.rounded_up { C1 } else { 0 });
         Some(())
     }
 }

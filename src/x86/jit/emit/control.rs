@@ -14,7 +14,7 @@ use crate::x86::flags::{Algebra, Flags};
 use crate::x86::ir::{Binary, Exit, Size, Slot, Test};
 use crate::x86::jit::compiler::region_signature;
 use crate::x86::jit::region::Node;
-use crate::x86::jit::runtime::{CALL_DEPOSIT, Frame, JUMP_TABLE_LEN, Layout};
+use crate::x86::jit::runtime::{CALL_DEPOSIT, Frame, JUMP_SLOT_MASK, Layout};
 
 /// The places that code jumps to.
 #[derive(Default)]
@@ -208,8 +208,8 @@ impl<'a> Emitter<'a, '_> {
     /// The code that the jump table has for `target`, and the arguments to call it with.
     fn link(&mut self, target: Word, deposit: i64) -> (clif::SigRef, clif::Value, [clif::Value; 4]) {
         self.publish(target);
-        let slot = self.binary_with(Binary::And, Size::Dword, target, JUMP_TABLE_LEN as u64 - 1);
-        let offset = self.load_element(I32, Layout::JUMP_TABLE, slot);
+        let slot = self.binary_with(Binary::And, Size::Dword, target, JUMP_SLOT_MASK as u64);
+        let offset = self.load_from_table(I32, Layout::JUMP_TABLE, slot);
         let code = self.binary_with(Binary::Add, Size::Qword, Word::Computed(offset), self.code_base as u64);
         let arguments = [self.frame, self.memory, self.budget(deposit), self.sized(target, Size::Qword)];
         (self.builder.import_signature(region_signature()), self.sized(code, Size::Qword), arguments)

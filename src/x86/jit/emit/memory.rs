@@ -162,8 +162,9 @@ impl Emitter<'_, '_> {
         let beyond = if let Word::Constant(_) = first { len - REACH } else { (len - REACH).max(0) };
         let last = self.binary_with(Binary::Add, Size::Qword, first, beyond as u64);
         self.write_back();
-        let limit =
-            self.load_element(I64, if writable { self.layout.write_limits() } else { Layout::READ_LIMITS }, page);
+        let table = if writable { self.layout.write_limits() } else { Layout::READ_LIMITS };
+        let position = self.binary_with(Binary::ShiftLeft, Size::Qword, page, size_of::<u64>().ilog2().into());
+        let limit = self.load_from_table(I64, table, position);
         self.require(Test::Below, last, Word::Computed(limit));
     }
 

@@ -108,6 +108,7 @@ impl<'a> Emitter<'a, '_> {
     fn delegate(&mut self, op: &'a Op) {
         let (function, argument) = match op {
             Op::X87(op) => (runtime::try_x87_op as *const (), std::ptr::from_ref(op).addr()),
+            Op::Special(Special::Repeat(op)) => (runtime::try_repeat as *const (), std::ptr::from_ref(op).addr()),
             Op::Special(
                 Special::Save { image: Image::Mxcsr | Image::Fxsave, .. }
                 | Special::Restore { image: Image::Mxcsr | Image::Fxsave, .. },

@@ -165,14 +165,13 @@ impl Emitter<'_, '_> {
         self.builder.ins().store(MemFlagsData::trusted(), value, self.frame, offset as i32);
     }
 
-    /// Reads an element of a table behind the frame.
-    pub(super) fn load_element(&mut self, of_type: Type, table: usize, index: Word) -> clif::Value {
-        let (address, offset) = match index {
-            Word::Constant(index) => (self.frame, table as u64 + index * u64::from(of_type.bytes())),
+    /// Reads at a byte position in a table behind the frame.
+    pub(super) fn load_from_table(&mut self, of_type: Type, table: usize, position: Word) -> clif::Value {
+        let (address, offset) = match position {
+            Word::Constant(position) => (self.frame, table as u64 + position),
             Word::Computed(_) => {
-                let index = self.sized(index, Size::Qword);
-                let scaled = self.builder.ins().ishl_imm_u(index, i64::from(of_type.bytes().ilog2()));
-                (self.builder.ins().iadd(self.frame, scaled), table as u64)
+                let position = self.sized(position, Size::Qword);
+                (self.builder.ins().iadd(self.frame, position), table as u64)
             }
         };
         let (address, offset) = self.displaced(address, offset as i64);

@@ -14,6 +14,10 @@ use crate::observe::{X86Access, X86Instruction};
 /// A block is compiled after this many runs. By then interpreting it has cost about what compiling it will.
 const HOT: u32 = 500;
 
+/// A run often resumes in the middle of compiled code. So many blocks after that do not count as runs, or the same
+/// code would be compiled again in ever smaller pieces.
+const UNCOUNTED: u32 = 12;
+
 /// The translated code of one address space. Its threads share it.
 pub struct Engine {
     width: Width,
@@ -116,7 +120,8 @@ struct HotRun<'a> {
 
 impl HotRun<'_> {
     fn finish(&mut self) -> Option<Stop> {
-        let mut handed_back = false;
+        let after_interruption = self.threshold.unwrap_or(0).min(UNCOUNTED);
+        let (mut handed_back, mut uncounted) = (false, after_interruption);
         while self.left > 0 {
             catch_up(self.blocks, Some(self.jit), self.space);
             let rip = self.jit.cpu().rip;
@@ -129,12 +134,16 @@ impl HotRun<'_> {
                 let mut accesses = Vec::new();
                 let stop = interpret(&cached.block, self.jit.cpu(), self.space, &mut self.left, Some(&mut accesses));
                 accesses.iter().for_each(|access| self.jit.admit(self.space, access.address));
+                uncounted = after_interruption;
                 stop
             } else if self.left < jit::MARGIN || !Jit::suits(self.jit.cpu()) {
                 interpret(&cached.block, self.jit.cpu(), self.space, &mut self.left, None)
             } else if cached.compiled {
-                handed_back = self.run_compiled(rip);
+                (handed_back, uncounted) = (self.run_compiled(rip), 0);
                 None
+            } else if uncounted > 0 {
+                uncounted -= 1;
+                interpret(&cached.block, self.jit.cpu(), self.space, &mut self.left, None)
             } else {
                 cached.runs = cached.runs.wrapping_add(1);
                 if self.threshold.is_some_and(|threshold| cached.runs % (threshold + 1) == 0) {

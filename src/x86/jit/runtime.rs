@@ -144,8 +144,8 @@ impl Runtime {
     pub fn install(&mut self, code: &[u8], entries: &[u64]) -> io::Result<()> {
         let offset = self.arena.add(code)?;
         for &entry in entries {
-            self.entries.insert(entry, offset);
-            *self.jump_slot(entry) = offset;
+            // An earlier region grew from a hotter block, and keeps the entries that it has.
+            *self.jump_slot(entry) = *self.entries.entry(entry).or_insert(offset);
         }
         Ok(())
     }

@@ -44,8 +44,11 @@ impl Context {
     /// Rounds `significand * 2^(exponent - 127)`, which is not zero. Its lowest bits may stand for bits that were lost.
     #[inline(always)]
     pub fn round(&mut self, format: Format, negative: bool, exponent: i32, significand: u128) -> Number {
-        let shift = significand.leading_zeros();
-        let (exponent, significand) = (exponent - shift as i32, significand << shift);
+        // Products and most sums are at most one place short, which spares a slow count of zeros.
+        let (exponent, significand) = match significand >> 126 {
+            0 => (exponent - significand.leading_zeros() as i32, significand << significand.leading_zeros()),
+            top => std::hint::select_unpredictable(top == 1, (exponent - 1, significand << 1), (exponent, significand)),
+        };
         let unused = 64 - format.precision;
         let fixed = if unused == 0 { significand } else { shift_right_sticky(significand, unused) };
         let rounded = self.rounding.apply(negative, fixed);

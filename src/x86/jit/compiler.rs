@@ -28,6 +28,8 @@ impl Compiler {
             // The emitter leaves little for the optimiser, and time spent compiling is time lost.
             ("opt_level", "none"),
             ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
+            // It holds the frame. As an ordinary value that would live through every call, and so end up on the stack.
+            ("enable_pinned_reg", "true"),
             ("preserve_frame_pointers", "true"),
             ("unwind_info", "false"),
         ] {
@@ -48,7 +50,7 @@ impl Compiler {
     /// A region that goes on to whichever region serves the address, or returns it.
     pub fn dispatcher(&mut self) -> Option<Vec<u8>> {
         self.function(region_signature(), |builder, parameters| {
-            let &[frame, _, budget, address] = parameters else { unreachable!("a region has four parameters") };
+            let (budget, address, frame) = (parameters[0], parameters[1], builder.ins().get_pinned_reg(I64));
             let code = call_host(builder, runtime::look_up as *const (), &[frame, address], Some(I64))[0];
             let (found, missing) = (builder.create_block(), builder.create_block());
             builder.ins().brif(code, found, &[], missing, &[]);
@@ -62,11 +64,16 @@ impl Compiler {
 
     /// The way from Rust into a region.
     pub fn gate(&mut self) -> Option<Vec<u8>> {
-        self.function(signature(self.isa.default_call_conv(), [I64; 5], [I64]), |builder, parameters| {
-            let signature = builder.import_signature(region_signature());
-            let call = builder.ins().call_indirect(signature, parameters[4], &parameters[..4]);
+        self.function(signature(self.isa.default_call_conv(), [I64; 3], [I64]), |builder, parameters| {
+            let &[frame, budget, code] = parameters else { unreachable!("the gate has three parameters") };
+            let (signature, callers) =
+                (builder.import_signature(region_signature()), builder.ins().get_pinned_reg(I64));
+            builder.ins().set_pinned_reg(frame);
+            let rip = builder.ins().load(I64, MemFlagsData::trusted(), frame, offset_of!(Frame, cpu.rip) as i32);
+            let call = builder.ins().call_indirect(signature, code, &[budget, rip]);
             let (rip, budget) = (builder.inst_results(call)[0], builder.inst_results(call)[1]);
-            builder.ins().store(MemFlagsData::trusted(), rip, parameters[0], offset_of!(Frame, cpu.rip) as i32);
+            builder.ins().store(MemFlagsData::trusted(), rip, frame, offset_of!(Frame, cpu.rip) as i32);
+            builder.ins().set_pinned_reg(callers);
             builder.ins().return_(&[budget]);
         })
     }
@@ -94,9 +101,9 @@ impl Compiler {
     }
 }
 
-/// From the frame, guest memory, the budget and the guest address to start at, to the next address and the new budget.
+/// From the budget and the guest address to start at, to the next address and the new budget.
 pub fn region_signature() -> Signature {
-    signature(CallConv::Tail, [I64; 4], [I64; 2])
+    signature(CallConv::Tail, [I64; 2], [I64; 2])
 }
 
 /// Calls one of the runtime's functions.

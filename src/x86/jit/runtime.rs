@@ -35,6 +35,8 @@ pub struct Frame {
     pub handed_back: u64,
     /// A record on its way to [`update_flags`].
     pub later_flags: Record<u64>,
+    /// The host address of guest address 0.
+    pub guest_base: *mut u8,
     space: *mut AddressSpace,
     entries: *const FxHashMap<u64, u32>,
     code_base: *const u8,
@@ -76,8 +78,8 @@ impl Layout {
     }
 }
 
-/// Calls `code` with the frame, guest memory, the budget and `rip`. Stores the new `rip`, and returns the new budget.
-type Gate = unsafe extern "C" fn(frame: *mut Frame, memory: *mut u8, budget: i64, rip: u64, code: *const u8) -> i64;
+/// Enters `code` at the frame's `rip`. Stores the new `rip`, and returns the new budget.
+type Gate = unsafe extern "C" fn(frame: *mut Frame, budget: i64, code: *const u8) -> i64;
 
 pub struct Runtime {
     memory: Reservation,
@@ -89,8 +91,6 @@ pub struct Runtime {
     fixed_code_end: usize,
     /// The arena offset of the region that serves each guest address.
     entries: FxHashMap<u64, u32>,
-    /// The guest memory that the limits describe.
-    guest_base: *const u8,
 }
 
 // SAFETY: the pointers are used only inside `run`, which sets them from references.
@@ -107,6 +107,7 @@ impl Runtime {
             later_flags: cpu.flags,
             cpu,
             handed_back: NOTHING,
+            guest_base: space.raw_parts().0,
             space: ptr::null_mut(),
             entries: ptr::null(),
             code_base: arena.base(),
@@ -121,7 +122,6 @@ impl Runtime {
             arena,
             gate,
             entries: FxHashMap::default(),
-            guest_base: guest_base(space),
         })
     }
 
@@ -166,8 +166,7 @@ impl Runtime {
     pub fn run(&mut self, space: &mut AddressSpace, budget: u64) -> Option<Progress> {
         let rip = self.cpu().rip;
         let mut offset = *self.entries.get(&rip)?;
-        let memory = guest_base(space);
-        assert_eq!(memory.cast_const(), self.guest_base, "an engine serves one address space");
+        assert_eq!(space.raw_parts().0, self.frame().guest_base, "an engine serves one address space");
         let (budget, entries) = (budget.min(MAX_BUDGET) as i64, &raw const self.entries);
         (self.frame().space, self.frame().entries) = (space, entries);
         // SAFETY: `new` put the gate's code there.
@@ -177,10 +176,10 @@ impl Runtime {
         let host = host_float::exchange(self.cpu().mxcsr);
         let mut left = budget;
         let handed_back = loop {
-            let (rip, code) = (self.cpu().rip, self.arena.base().wrapping_add(offset as usize));
+            let code = self.arena.base().wrapping_add(offset as usize);
             // SAFETY: compiled code touches only the frame, its tables and guest memory within the limits, which the
             // engine has restricted to what the space allows. Nothing else uses the frame or the space meanwhile.
-            left = unsafe { gate(self.memory.as_mut_ptr().cast(), memory, left, rip, code) };
+            left = unsafe { gate(self.memory.as_mut_ptr().cast(), left, code) };
             let frame = self.frame();
             if frame.handed_back != NOTHING {
                 frame.cpu.rip = std::mem::replace(&mut frame.handed_back, NOTHING);
@@ -206,10 +205,6 @@ impl Runtime {
         let table = bytemuck::cast_slice_mut(&mut self.memory[Layout::JUMP_TABLE..Layout::READ_LIMITS]);
         &mut table[(address as usize & JUMP_SLOT_MASK) / size_of::<u32>()]
     }
-}
-
-fn guest_base(space: &mut AddressSpace) -> *mut u8 {
-    space.raw_parts().0
 }
 
 /// The code that serves an address whose slot in the jump table is empty or taken by another, or null.

@@ -95,7 +95,7 @@ impl<'a> Emitter<'a, '_> {
         self.builder.switch_to_block(foreign);
         let dispatcher = self.builder.ins().iconst(I64, self.code_base as i64);
         let signature = self.builder.import_signature(region_signature());
-        self.builder.ins().return_call_indirect(signature, dispatcher, &[self.frame, self.memory, budget, address]);
+        self.builder.ins().return_call_indirect(signature, dispatcher, &[budget, address]);
     }
 
     fn arrive(&mut self, position: usize, node: &Node) {
@@ -206,12 +206,12 @@ impl<'a> Emitter<'a, '_> {
     }
 
     /// The code that the jump table has for `target`, and the arguments to call it with.
-    fn link(&mut self, target: Word, deposit: i64) -> (clif::SigRef, clif::Value, [clif::Value; 4]) {
+    fn link(&mut self, target: Word, deposit: i64) -> (clif::SigRef, clif::Value, [clif::Value; 2]) {
         self.publish(target);
         let slot = self.binary_with(Binary::And, Size::Dword, target, JUMP_SLOT_MASK as u64);
         let offset = self.load_from_table(I32, Layout::JUMP_TABLE, slot);
         let code = self.binary_with(Binary::Add, Size::Qword, Word::Computed(offset), self.code_base as u64);
-        let arguments = [self.frame, self.memory, self.budget(deposit), self.sized(target, Size::Qword)];
+        let arguments = [self.budget(deposit), self.sized(target, Size::Qword)];
         (self.builder.import_signature(region_signature()), self.sized(code, Size::Qword), arguments)
     }
 
@@ -289,6 +289,7 @@ impl<'a> Emitter<'a, '_> {
         for SideExit { label, state, live, address, hands_back } in std::mem::take(&mut self.targets.side_exits) {
             self.builder.switch_to_block(label);
             self.state = state;
+            self.state.forget_bases();
             self.store_flags(live);
             if hands_back {
                 let arguments = [self.builder.ins().iconst(I64, address.wrapping_sub(start) as i64), self.budget(0)];

@@ -5,13 +5,12 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_codegen::ir::condcodes::FloatCC;
-use cranelift_codegen::ir::types::{I8, I16, I32, I64};
+use cranelift_codegen::ir::types::{I8, I16, I32};
 
 use super::Emitter;
 use super::scalar::Word;
 use crate::x86::flags::{Condition, Flags, Kind, Predicate, Record};
 use crate::x86::ir::{Op, Size};
-use crate::x86::jit::compiler::call_host;
 use crate::x86::jit::runtime::{self, Frame};
 
 /// How many records that write only some flags may pile up.
@@ -42,7 +41,7 @@ impl Emitter<'_, '_> {
             }
             Op::ReadFlags { to } => {
                 self.store_flags(Flags::ARITHMETIC);
-                let bits = call_host(self.builder, runtime::read_flags as *const (), &[self.frame], Some(I32))[0];
+                let bits = self.call_runtime(runtime::read_flags as *const (), None, Some(I32))[0];
                 self.set(to, Word::Computed(bits));
             }
             _ => return false,
@@ -56,10 +55,8 @@ impl Emitter<'_, '_> {
         let Some(record) = latest.filter(|pending| pending.always_writes.contains(reads)).map(|pending| pending.record)
         else {
             self.store_flags(Flags::ARITHMETIC);
-            let condition = self.builder.ins().iconst(I64, std::ptr::from_ref(condition).addr() as i64);
-            return Word::Computed(
-                call_host(self.builder, runtime::meets as *const (), &[self.frame, condition], Some(I8))[0],
-            );
+            let condition = Some(std::ptr::from_ref(condition).addr());
+            return Word::Computed(self.call_runtime(runtime::meets as *const (), condition, Some(I8))[0]);
         };
         let holds =
             self.test_ordering(&record, condition.predicate).unwrap_or_else(|| record.test(self, condition.predicate));
@@ -95,7 +92,7 @@ impl Emitter<'_, '_> {
         }
         for later in needed.iter().rev() {
             self.store_record(later, offset_of!(Frame, later_flags));
-            call_host(self.builder, runtime::update_flags as *const (), &[self.frame], None);
+            self.call_runtime(runtime::update_flags as *const (), None, None);
         }
     }
 

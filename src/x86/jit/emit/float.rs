@@ -175,6 +175,8 @@ impl Emitter<'_, '_> {
 
     /// Cranelift's comparisons are all quiet.
     fn raise_invalid_if_unordered(&mut self, a: clif::Value, b: clif::Value) {
+        // Outside the branch, so that the code after it may use the copy too.
+        self.frame();
         let (raise, after) = (self.cold_block(), self.builder.create_block());
         let unordered = self.builder.ins().fcmp(FloatCC::Unordered, a, b);
         self.builder.ins().brif(unordered, raise, &[], after, &[]);

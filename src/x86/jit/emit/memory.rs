@@ -131,16 +131,16 @@ impl Emitter<'_, '_> {
         let (guest, offset) = match at {
             _ if pointer == Size::Qword => (base, own.start),
             Some(at) => at,
-            None => (self.loose_operand(address, pointer), 0),
+            None => (self.operand(address, pointer), 0),
         };
+        let guest_base = self.guest_base();
         match guest {
             Word::Constant(guest) => {
-                self.displaced(self.memory, ((guest as i64).wrapping_add(offset) as u64 & pointer.mask()) as i64)
+                self.displaced(guest_base, ((guest as i64).wrapping_add(offset) as u64 & pointer.mask()) as i64)
             }
             Word::Computed(_) => {
-                let guest = self.sized(guest, pointer);
-                let guest = self.sized(Word::Computed(guest), Size::Qword);
-                (self.builder.ins().iadd(self.memory, guest), offset as i32)
+                let guest = self.sized(guest, Size::Qword);
+                (self.builder.ins().iadd(guest_base, guest), offset as i32)
             }
         }
     }

@@ -30,14 +30,12 @@ pub fn region(
     layout: Layout,
     code_base: usize,
 ) {
-    let &[frame, memory, budget, address] = parameters else { unreachable!("a region has four parameters") };
+    let &[budget, address] = parameters else { unreachable!("a region has two parameters") };
     let mut emitter = Emitter {
         builder,
         region,
         layout,
         code_base,
-        frame,
-        memory,
         state: State::new(budget),
         place: Place { block: &region.nodes[0].block, instruction: 0, op: 0 },
         side_exit: None,
@@ -62,9 +60,6 @@ struct Emitter<'a, 'f> {
     region: &'a Region,
     layout: Layout,
     code_base: usize,
-    frame: clif::Value,
-    /// The host address of guest address 0.
-    memory: clif::Value,
     state: State,
     place: Place<'a>,
     /// The code that hands the current instruction back, once something has needed it.
@@ -117,9 +112,21 @@ impl<'a> Emitter<'a, '_> {
         };
         self.write_back_all();
         self.state.forget_registers();
-        let argument = self.builder.ins().iconst(I64, argument as i64);
-        let done = call_host(self.builder, function, &[self.frame, argument], Some(I8))[0];
+        let done = self.call_runtime(function, Some(argument), Some(I8))[0];
         let failed = self.builder.ins().icmp_imm_u(clif::condcodes::IntCC::Equal, done, 0);
         self.hand_back_if(failed);
+    }
+
+    /// Calls a function of the runtime with the frame, and perhaps another host address.
+    fn call_runtime(
+        &mut self,
+        function: *const (),
+        argument: Option<usize>,
+        result: Option<clif::Type>,
+    ) -> &[clif::Value] {
+        let mut arguments = vec![self.frame()];
+        arguments.extend(argument.map(|address| self.builder.ins().iconst(I64, address as i64)));
+        self.state.forget_bases();
+        call_host(self.builder, function, &arguments, result)
     }
 }

@@ -186,18 +186,14 @@ impl Emitter<'_, '_> {
         self.truncated(Word::Computed(shifted), size)
     }
 
-    /// Remembers sums with a constant, so that one check can cover several addresses.
-    fn note_origin(&mut self, op: Binary, size: Size, a: Word, b: Word, result: clif::Value) {
-        if let (Binary::Add | Binary::Sub, Word::Computed(a), Word::Constant(b)) = (op, a, b)
-            && size == self.layout.pointer
-            && let Ok(step) = i32::try_from(size.signed(b))
-        {
-            let (root, offset) = self.origins.get(&a).copied().unwrap_or((a, 0));
-            self.origins.insert(
-                result,
-                (root, if op == Binary::Add { offset + i64::from(step) } else { offset - i64::from(step) }),
-            );
-        }
+    /// Adds a constant to a pointer. Sums count from their first origin, so that one check can cover several addresses.
+    fn offset_pointer(&mut self, pointer: clif::Value, step: i64) -> Word {
+        let (size, (root, offset)) = (self.layout.pointer, self.origins.get(&pointer).copied().unwrap_or((pointer, 0)));
+        let offset = size.signed(offset.wrapping_add(step) as u64);
+        let start = self.sized(Word::Computed(root), size);
+        let sum = self.builder.ins().iadd_imm_s(start, offset);
+        self.origins.insert(sum, (root, offset));
+        Word::Computed(sum)
     }
 }
 
@@ -242,12 +238,15 @@ impl Algebra for Emitter<'_, '_> {
             (Add | Sub | Or | Xor | ShiftLeft, only, Word::Constant(0)) | (Add | Or | Xor, Word::Constant(0), only) => {
                 return self.truncated(only, size);
             }
+            (Add | Sub, Word::Computed(a), Word::Constant(b)) if size == self.layout.pointer => {
+                return self.offset_pointer(a, if op == Add { b } else { b.wrapping_neg() } as i64);
+            }
             (ShiftLeft | ShiftRight | ShiftRightSigned, ..) => return self.shift(op, size, a, b),
             _ => {}
         }
         let (x, y) = (self.sized(a, size), self.sized(b, size));
         let emit = self.builder.ins();
-        let result = match op {
+        Word::Computed(match op {
             Add => emit.iadd(x, y),
             Sub => emit.isub(x, y),
             And => emit.band(x, y),
@@ -258,9 +257,7 @@ impl Algebra for Emitter<'_, '_> {
             MulHighSigned => emit.smulhi(x, y),
             RotateLeft => emit.rotl(x, y),
             _ => emit.rotr(x, y),
-        };
-        self.note_origin(op, size, a, b, result);
-        Word::Computed(result)
+        })
     }
 
     fn compare(&mut self, test: Test, size: Size, a: Word, b: Word) -> Word {

@@ -52,6 +52,9 @@ pub struct State {
     pub flags: SmallVec<[Pending; 2]>,
     /// Ranges of guest memory that have passed their check.
     pub checked: SmallVec<[Checked; 4]>,
+    /// Copies of the two base addresses, kept for short stretches so that they are never spilled.
+    frame: Option<clif::Value>,
+    guest_base: Option<clif::Value>,
     /// The budget is `budget - spent`.
     pub budget: clif::Value,
     pub spent: i64,
@@ -65,6 +68,8 @@ impl State {
             vectors: Cache::EMPTY,
             flags: SmallVec::new(),
             checked: SmallVec::new(),
+            frame: None,
+            guest_base: None,
             budget,
             spent: 0,
         }
@@ -77,6 +82,10 @@ impl State {
 
     pub fn forget_registers(&mut self) {
         (self.slots, self.vectors) = (Cache::EMPTY, Cache::EMPTY);
+    }
+
+    pub fn forget_bases(&mut self) {
+        (self.frame, self.guest_base) = (None, None);
     }
 
     /// Notes what the frame holds.
@@ -157,21 +166,34 @@ impl Emitter<'_, '_> {
         }
     }
 
+    pub(super) fn frame(&mut self) -> clif::Value {
+        *self.state.frame.get_or_insert_with(|| self.builder.ins().get_pinned_reg(I64))
+    }
+
+    /// The host address of guest address 0.
+    pub(super) fn guest_base(&mut self) -> clif::Value {
+        let base = self.state.guest_base.unwrap_or_else(|| self.load_field(I64, offset_of!(Frame, guest_base)));
+        *self.state.guest_base.insert(base)
+    }
+
     pub(super) fn load_field(&mut self, of_type: Type, offset: usize) -> clif::Value {
-        self.builder.ins().load(of_type, MemFlagsData::trusted(), self.frame, offset as i32)
+        let frame = self.frame();
+        self.builder.ins().load(of_type, MemFlagsData::trusted(), frame, offset as i32)
     }
 
     pub(super) fn store_field(&mut self, value: clif::Value, offset: usize) {
-        self.builder.ins().store(MemFlagsData::trusted(), value, self.frame, offset as i32);
+        let frame = self.frame();
+        self.builder.ins().store(MemFlagsData::trusted(), value, frame, offset as i32);
     }
 
     /// Reads at a byte position in a table behind the frame.
     pub(super) fn load_from_table(&mut self, of_type: Type, table: usize, position: Word) -> clif::Value {
+        let frame = self.frame();
         let (address, offset) = match position {
-            Word::Constant(position) => (self.frame, table as u64 + position),
+            Word::Constant(position) => (frame, table as u64 + position),
             Word::Computed(_) => {
                 let position = self.sized(position, Size::Qword);
-                (self.builder.ins().iadd(self.frame, position), table as u64)
+                (self.builder.ins().iadd(frame, position), table as u64)
             }
         };
         let (address, offset) = self.displaced(address, offset as i64);

@@ -242,6 +242,8 @@ fn excuse(case: &Case, host: &State, mut ours: State) -> State {
     let count = || case.operand(instruction.op_count() - 1) % 32;
     match instruction.mnemonic() {
         Shl | Sal | Shr if count() >= bits => flags |= Flags::CARRY,
+        // Whether bytes that are not selected can fault is left to the processor.
+        Maskmovq | Maskmovdqu if host.signal == libc::SIGSEGV as u64 => return *host,
         Rcl | Rcr if count() > 1 => flags |= Flags::OVERFLOW,
         // Intel's clear this bit, and AMD's keep it.
         Fcomi | Fcomip | Fucomi | Fucomip => codes |= ROUNDED_UP,

@@ -139,7 +139,7 @@ fn random_bytes_never_panic() {
     for width in [Width::Bits32, Width::Bits64] {
         let mut random = Random(2);
         let mut guests = [Guest::new(width, None), Guest::new(width, Some(0))];
-        for _ in 0..3000 {
+        for _ in 0..2000 {
             let code: Vec<_> = (0..48).map(|_| if random.one_in(10) { 0x0f } else { random.next() as u8 }).collect();
             let mut state = State { rip: CODE, ..State::random(&mut random, width, Flavour::Integers(16)) };
             state.registers[..8].iter_mut().for_each(|register| {

@@ -53,7 +53,7 @@ fn set_status_flags(file: &OpenFile, flags: OFlag) -> Reply {
         fcntl::fcntl(&host.file, FcntlArg::F_SETFL(hosts))?;
     }
     let changeable = OFlag::O_APPEND | OFlag::O_NONBLOCK;
-    file.flags.set(old - changeable | flags & changeable);
+    file.flags.set((old - changeable) | (flags & changeable));
     Ok(0)
 }
 

@@ -1,6 +1,6 @@
 //! A process's table of descriptors. Its numbers have nothing to do with the host's.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::File;
 use std::rc::Rc;
 
@@ -72,10 +72,10 @@ impl Descriptors {
     pub fn lock_holder(&mut self, file: &OpenFile) -> Result<&File, Errno> {
         let status = file.status()?;
         let key = (status.device, status.inode);
-        if !self.lock_holders.contains_key(&key) {
+        if let Entry::Vacant(entry) = self.lock_holders.entry(key) {
             let host = file.host().ok_or(Errno::EBADF)?;
             let holder = host.reopen(OFlag::O_RDWR).or_else(|_| host.reopen(file.access_mode()))?;
-            self.lock_holders.insert(key, holder);
+            entry.insert(holder);
         }
         Ok(&self.lock_holders[&key])
     }

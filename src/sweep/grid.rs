@@ -41,7 +41,7 @@ pub fn lay_out(plan: &Plan, results: &Path, simulator: &Path) -> Result<Vec<Cell
                     (Ok(executable), Ok(config)) => Ok(point(plan, results, program, executable, arguments, config)?),
                     (Err(problem), _) | (_, Err(problem)) => Err(problem.clone()),
                 };
-                let label = [&[program.path.clone()], &program.build[..]].concat().join(" ");
+                let label = [std::slice::from_ref(&program.path), &program.build[..]].concat().join(" ");
                 let arguments = shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default();
                 cells.push(Cell { coordinates: [&[label, arguments], &variant.coordinates[..]].concat(), point });
             }

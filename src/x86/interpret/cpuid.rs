@@ -9,7 +9,7 @@ const fn bits(numbers: &[u32]) -> u32 {
     }
 }
 
-/// FPU, TSC, CX8, CMOV, CLFLUSH, MMX, FXSR, SSE and SSE2. Linux also passes these as `AT_HWCAP`.
+/// FPU, TSC, CX8, CMOV, CLFLUSH, MMX, FXSR, SSE and SSE2.
 const FEATURES_EDX: u32 = bits(&[0, 4, 8, 15, 19, 23, 24, 25, 26]);
 /// SSE3, SSSE3, CX16, SSE4.1, SSE4.2 and POPCNT.
 const FEATURES_ECX: u32 = bits(&[0, 9, 13, 19, 20, 23]);

@@ -203,6 +203,18 @@ impl Case {
         self.state.memory(self.address).iter_mut().zip(bytes).for_each(|(to, from)| *to = from);
     }
 
+    fn loaded_selector(&self) -> Option<u16> {
+        use Mnemonic::*;
+        let (instruction, mut state) = (&self.instruction, self.state);
+        let into_segment = instruction.op0_register().is_segment_register();
+        Some(match instruction.mnemonic() {
+            Lds | Les | Lfs | Lgs | Lss => self.operand(1) >> (8 * instruction.op0_register().size()),
+            Mov if into_segment => self.operand(1),
+            Pop if into_segment => little_endian(state.memory(self.address)),
+            _ => return None,
+        } as u16)
+    }
+
     fn describe(&self) -> String {
         let (state, instruction) = (&self.state, &self.instruction);
         let operands: Vec<_> = (0..instruction.op_count()).map(|operand| self.operand(operand)).collect();
@@ -244,6 +256,10 @@ fn excuse(case: &Case, host: &State, mut ours: State) -> State {
         Shl | Sal | Shr if count() >= bits => flags |= Flags::CARRY,
         // Whether bytes that are not selected can fault is left to the processor.
         Maskmovq | Maskmovdqu if host.signal == libc::SIGSEGV as u64 => return *host,
+        // Linux has one more descriptor than we do, for `getcpu`.
+        _ if case.loaded_selector().is_some_and(|selector| selector | 3 == 0x7b) => return *host,
+        // With a REX prefix, AMD's exchange two registers.
+        Pause if instruction.len() > 2 => return *host,
         Rcl | Rcr if count() > 1 => flags |= Flags::OVERFLOW,
         // Intel's clear this bit, and AMD's keep it.
         Fcomi | Fcomip | Fucomi | Fucomip => codes |= ROUNDED_UP,

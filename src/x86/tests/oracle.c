@@ -25,7 +25,8 @@ enum { SAVED_RIP = 21, SAVED_FLAGS = 22, SAVED_FLOATS = 28, FXSAVE_OFFSET = 0, I
 word system_call(word number, word a, word b, word c, word d);
 __asm__("system_call: mov %rdi, %rax; mov %rsi, %rdi; mov %rdx, %rsi; mov %rcx, %rdx; mov %r8, %r10\n"
         "  xor %r8d, %r8d; xor %r9d, %r9d; syscall; ret\n"
-        "enter_state: fxrstor state; push state+648; popf\n"
+        "enter_state: xor %eax, %eax; mov %eax, %ds; mov %eax, %es; mov %eax, %fs; mov %eax, %gs\n"
+        "  fxrstor state; push state+648; popf\n"
         "  .set at, state+512\n"
         "  .irp r, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15\n"
         "  mov at, %\\r; .set at, at+8\n"

@@ -22,9 +22,9 @@ struct Leaks {
 }
 
 impl Leaks {
-    /// Notes an allocation that the program has not freed, if it was the program's to free.
+    /// Notes an allocation that the program has not freed, if it takes the card's memory and was the program's to free.
     fn note(&mut self, entry: &Entry) {
-        if entry.freed || matches!(entry.allocation.origin, Origin::Variable(_) | Origin::Runtime) {
+        if entry.freed || !matches!(entry.allocation.origin, Origin::Device | Origin::Managed | Origin::Heap) {
             return;
         }
         self.count += 1;

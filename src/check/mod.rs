@@ -21,6 +21,9 @@ use shared::SharedMemory;
 use crate::observe::{Counter, Effects, Event, Kind, Kinds, MemorySpace, Observer};
 use crate::trace::Launches;
 
+/// How the reports of kernels' faults begin when an access is their cause.
+const BAD_ACCESSES: [&str; 4] = ["illegal address", "misaligned address", "invalid address space", "stack overflow"];
+
 /// Checks every instruction of a run.
 pub struct Checker {
     launches: Launches,
@@ -28,6 +31,8 @@ pub struct Checker {
     /// The resident blocks, by launch and index.
     blocks: BTreeMap<(u64, u64), Block>,
     findings: Findings,
+    /// After a fault `cudaFree` fails, so what is left is no leak.
+    faulted: bool,
 }
 
 struct Block {
@@ -38,12 +43,25 @@ struct Block {
 impl Checker {
     pub fn new(checks: &[Check]) -> Self {
         let (launches, global, blocks) = Default::default();
-        Self { launches, global, blocks, findings: Findings::new(checks) }
+        Self { launches, global, blocks, findings: Findings::new(checks), faulted: false }
     }
 
     /// What it found, in order of first occurrence. Leaks are added when the run finishes.
     pub fn findings(&self) -> &[Finding] {
         self.findings.all()
+    }
+
+    /// An access that hardware refuses has been described already. It must still fail a program that ignores errors.
+    fn fault(&mut self, report: &str) {
+        self.faulted = true;
+        if BAD_ACCESSES.iter().any(|opening| report.starts_with(opening)) {
+            let cause = report.lines().next().unwrap_or_default();
+            self.findings.of_program(
+                Check::Bounds,
+                format!("an invalid access stopped a kernel ({cause})"),
+                Vec::new(),
+            );
+        }
     }
 
     fn instruction(&mut self, site: Site, effects: &Effects) {
@@ -71,12 +89,13 @@ impl Checker {
 
 impl Observer for Checker {
     fn kinds(&self) -> Kinds {
-        Kind::Memory | Kind::Launch | Kind::Block | Kind::Gpu | Kind::Lanes
+        Kind::Diagnostic | Kind::Memory | Kind::Launch | Kind::Block | Kind::Gpu | Kind::Lanes
     }
 
     fn observe(&mut self, event: &Event) {
         let launch = self.launches.follow(event);
         match event {
+            Event::Fault(report) => self.fault(report),
             Event::Allocate(allocation) => self.global.allocate(allocation),
             Event::Free(free) => self.global.free(free),
             Event::Fill(fill) => self.global.fill(fill),
@@ -102,7 +121,9 @@ impl Observer for Checker {
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        self.global.report_leaks(&mut self.findings);
+        if !self.faulted {
+            self.global.report_leaks(&mut self.findings);
+        }
         Ok(())
     }
 }

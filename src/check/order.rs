@@ -1,7 +1,8 @@
 //! Which accesses of a block's warps are ordered, by vector clocks.
 //!
 //! A Kepler warp runs in lock-step, so its own accesses are always ordered. Between warps, barriers give order, and so
-//! does an atomic that follows a fence, as when a lock is released.
+//! does a *signal*: an atomic that follows a fence, as when a lock is released, or the first store after a fence, as
+//! when a flag is raised. Whoever then touches that address comes after all that preceded the fence.
 
 use rustc_hash::FxHashMap;
 
@@ -33,8 +34,10 @@ pub(super) struct Order {
     barriers: FxHashMap<u8, Gathering>,
     /// What each warp's last fence made visible.
     fences: FxHashMap<u8, Clock>,
-    /// What has been published through the atomics at each address.
-    locks: FxHashMap<u64, Clock>,
+    /// The warps whose next store is a signal, a bit each.
+    just_fenced: u32,
+    /// What the signals at each address have published.
+    signals: FxHashMap<u64, Clock>,
     /// The warps that have run at all, a bit each.
     seen: u32,
 }
@@ -53,6 +56,7 @@ impl Order {
 
     pub fn arrive(&mut self, warp: u8, arrival: BarrierArrival) {
         let clock = self.end_epoch(warp);
+        self.just_fenced &= !(1 << slot(warp));
         let gathering = self.barriers.entry(arrival.barrier).or_default();
         gathering.clock.join(&clock);
         gathering.whole_block = arrival.threads.is_none();
@@ -77,14 +81,23 @@ impl Order {
     pub fn fence(&mut self, warp: u8) {
         let clock = self.end_epoch(warp);
         self.fences.insert(warp, clock);
+        self.just_fenced |= 1 << slot(warp);
     }
 
-    pub fn atomic(&mut self, warp: u8, address: u64) {
-        if let Some(published) = self.locks.get(&address) {
+    /// Notes that a warp stores, and says whether that raises a flag.
+    pub fn store(&mut self, warp: u8) -> bool {
+        let raises_flag = self.just_fenced >> slot(warp) & 1 != 0;
+        self.just_fenced &= !(1 << slot(warp));
+        raises_flag
+    }
+
+    /// Notes an access, which receives what was published at its address, and publishes too if it `signals`.
+    pub fn access(&mut self, warp: u8, address: u64, signals: bool) {
+        if let Some(published) = self.signals.get(&address) {
             self.warps[slot(warp)].join(published);
         }
-        if let Some(fenced) = self.fences.get(&warp) {
-            self.locks.entry(address).or_default().join(fenced);
+        if let Some(fenced) = self.fences.get(&warp).filter(|_| signals) {
+            self.signals.entry(address).or_default().join(fenced);
         }
     }
 

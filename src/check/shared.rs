@@ -9,6 +9,7 @@ use crate::trace::text::lanes_of;
 #[derive(Clone, Copy)]
 struct Touch {
     operation: MemoryOperation,
+    raises_flag: bool,
     warp: u8,
     lane: u8,
     /// The byte that a plain store wrote.
@@ -56,6 +57,9 @@ impl SharedMemory {
     pub fn access(&mut self, site: Site, access: &MemoryAccess, stored: &[RegisterValue], findings: &mut Findings) {
         let (operation, warp, verb) = (access.operation, site.instruction.warp.warp, verb(access.operation));
         self.accesses = self.accesses.wrapping_add(1);
+        let raises_flag = operation == MemoryOperation::Store && self.order.store(warp);
+        let (pc, epoch, serial) = (site.instruction.pc, self.order.epoch(warp), self.accesses);
+        let touch = Touch { operation, raises_flag, warp, lane: 0, value: None, pc, epoch, serial };
         for lane in lanes_of(access.mask) {
             let (offset, size) = (access.addresses[lane], self.size);
             let end = offset.saturating_add(access.bytes.into());
@@ -65,25 +69,14 @@ impl SharedMemory {
                 findings.in_kernel(Check::Bounds, ["out-of-bounds", "shared", verb], (site, lane), place);
                 continue;
             }
-            if operation == MemoryOperation::Atomic {
-                self.order.atomic(warp, offset);
-            }
-            let epoch = self.order.epoch(warp);
-            let touch = Touch {
-                operation,
-                warp,
-                lane: lane as u8,
-                value: None,
-                pc: site.instruction.pc,
-                epoch,
-                serial: self.accesses,
-            };
+            self.order.access(warp, offset, raises_flag || operation == MemoryOperation::Atomic);
+            let touch = Touch { lane: lane as u8, ..touch };
             let (written, rival) = self.touch(offset as usize..end as usize, touch, stored);
             if let Some(rival) = rival {
                 let detail = || format!("{}\n{}", place(), describe_rival(site, rival));
                 findings.in_kernel(Check::Races, ["race on", "shared-memory", verb], (site, lane), detail);
             }
-            if !written && operation != MemoryOperation::Store {
+            if !written && operation != MemoryOperation::Store && !reads_ahead(site) {
                 let detail = || format!("{}, and nothing has written there", place());
                 findings.in_kernel(Check::Uninitialised, ["uninitialised", "shared", verb], (site, lane), detail);
             }
@@ -115,12 +108,19 @@ impl SharedMemory {
     }
 }
 
-/// Whether the result depends on the order of two accesses to a byte, of which one writes, and nothing fixes that order.
+/// Whether the result depends on the order of two accesses to a byte, of which one writes, and nothing fixes it.
 fn races(order: &Order, earlier: &Touch, later: &Touch) -> bool {
     let both_atomic = earlier.operation == MemoryOperation::Atomic && later.operation == MemoryOperation::Atomic;
     let same_value = earlier.value.is_some() && earlier.value == later.value;
     let same_instruction = earlier.serial == later.serial;
-    !both_atomic && !same_value && (same_instruction || !order.precedes(earlier.warp, earlier.epoch, later.warp))
+    let polls = |reader: &Touch, flag: &Touch| reader.operation == MemoryOperation::Load && flag.raises_flag;
+    let harmless = both_atomic || same_value || polls(earlier, later) || polls(later, earlier);
+    !harmless && (same_instruction || !order.precedes(earlier.warp, earlier.epoch, later.warp))
+}
+
+/// NVIDIA's template libraries read past the filled part of a tile on purpose, and discard what they get.
+fn reads_ahead(site: Site) -> bool {
+    ["void thrust::", "void cub::"].iter().any(|library| site.launch.start.kernel.name.starts_with(library))
 }
 
 fn describe_rival(site: Site, rival: Touch) -> String {

@@ -127,7 +127,7 @@ fn shared_accesses_of_two_warps_need_a_barrier_between_them() {
 }
 
 #[test]
-fn exits_named_barriers_and_locks_give_order_too() {
+fn exits_named_barriers_locks_and_flags_give_order_too() {
     let written = || Kernel::new().shared(0, Store, 0).shared(0, Store, 4);
     written().sync(&[1, 2]).shared(1, Load, 0).finds(&[]);
 
@@ -140,6 +140,11 @@ fn exits_named_barriers_and_locks_give_order_too() {
     let next_owner = |kernel: Kernel| kernel.shared(0, Atomic, 4).shared(1, Atomic, 4).shared(1, Load, 0);
     next_owner(locked().execute(0, 0x800, !0, Effects::default())).finds(&[]);
     next_owner(locked()).finds(&["race on shared-memory read"]);
+
+    let polled =
+        || written().sync(&[0, 1]).shared(0, Load, 4).shared(1, Store, 0).execute(1, 0x800, !0, Effects::default());
+    polled().shared(1, Store, 4).shared(0, Load, 4).shared(0, Load, 0).finds(&[]);
+    polled().shared(1, Store, 4).shared(0, Load, 0).finds(&["race on shared-memory read"]);
 }
 
 #[test]

@@ -157,16 +157,20 @@ fn pane(title: &str) -> Block<'static> {
     Block::new().borders(Borders::TOP).border_style(Style::new().dim()).title(format!("─ {} ", printable(title)).bold())
 }
 
-/// Each row's 32 cells, folded to fit the width. Lanes that did not execute the instruction are dim.
+/// Each row's 32 cells, folded to fit the width, or one if they agree. Lanes that did not execute the instruction are dim.
 fn lane_table(rows: &[(String, Color, [Option<String>; 32])], executed: u32, width: usize) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for (name, colour, cells) in rows {
         let cell_width = cells.iter().flatten().map(String::len).max().unwrap_or(0).max(2) + 1;
         let fits = |columns: &usize| LABEL_WIDTH + 3 + columns * cell_width <= width;
         let columns = [32, 16, 8].into_iter().find(fits).unwrap_or(4);
+        let label = |name: &str, lanes: String| [format!("{name:<LABEL_WIDTH$}").bold().fg(*colour), lanes.dim()];
+        if let Some(value) = cells[0].as_ref().filter(|_| cells.iter().all(|cell| *cell == cells[0])) {
+            lines.push(Line::from_iter(label(name, "all ".into()).into_iter().chain([value.clone().fg(*colour)])));
+            continue;
+        }
         for first in (0..32).step_by(columns) {
-            let name = if first == 0 { name.as_str() } else { "" };
-            let label = [format!("{name:<LABEL_WIDTH$}").bold().fg(*colour), format!("{first:>2}:").dim()];
+            let label = label(if first == 0 { name } else { "" }, format!("{first:>2}:"));
             let cells = (first..first + columns).map(|lane| {
                 let cell = Span::from(format!("{:>cell_width$}", cells[lane].as_deref().unwrap_or("·")));
                 if executed >> lane & 1 != 0 { cell.fg(*colour) } else { cell.dim() }

@@ -60,6 +60,8 @@ int main(int, char **argv) {
   pass_along<<<1, 64>>>(values, asked("shared_unwritten") ? 63 : 64, asked("shared_overrun") ? 7 : 0, !asked("race"));
   count<<<1, asked("lanes_race") ? 32 : 1>>>(values);
   wait_in_a_branch<<<1, 64>>>(values, asked("lanes_skip") ? 48 : asked("warp_skips") ? 32 : 64);
+  if (asked("wild"))
+    add<<<1, 1>>>(values + (1 << 28));
   int *other;
   cudaMalloc(&other, 4);
   if (!asked("leak"))

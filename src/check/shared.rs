@@ -114,7 +114,8 @@ fn races(order: &Order, earlier: &Touch, later: &Touch) -> bool {
     let same_value = earlier.value.is_some() && earlier.value == later.value;
     let same_instruction = earlier.serial == later.serial;
     let polls = |reader: &Touch, flag: &Touch| reader.operation == MemoryOperation::Load && flag.raises_flag;
-    let harmless = both_atomic || same_value || polls(earlier, later) || polls(later, earlier);
+    let passes_flag = earlier.raises_flag && later.raises_flag && !same_instruction;
+    let harmless = both_atomic || same_value || passes_flag || polls(earlier, later) || polls(later, earlier);
     !harmless && (same_instruction || !order.precedes(earlier.warp, earlier.epoch, later.warp))
 }
 

@@ -24,7 +24,7 @@ pub enum Comparison {
     /// No warp differs. The count is of one trace's instructions.
     Same { instructions: u64, values_compared: bool },
     /// The instruction in each trace; none where the warp has no more.
-    Different([Option<Record>; 2]),
+    Different(Box<[Option<Record>; 2]>),
 }
 
 /// Compares the warp instructions that `filter` accepts. "First" is by the order of the first trace.
@@ -55,7 +55,7 @@ fn compare_within(
     }
     let Some(numbers) = first else { return Ok(Comparison::Same { instructions, values_compared: values }) };
     let fetch = |side: usize| if numbers[side] == ABSENT { Ok(None) } else { traces[side].record(numbers[side]) };
-    Ok(Comparison::Different([fetch(0)?, fetch(1)?]))
+    Ok(Comparison::Different(Box::new([fetch(0)?, fetch(1)?])))
 }
 
 /// The warps whose hash ends in these bits.

@@ -114,7 +114,7 @@ impl ObserveArgs {
             match count {
                 0 => {}
                 1 => say("check: 1 error"),
-                ..=MAX_FINDINGS_SHOWN => say(format_args!("check: {count} errors")),
+                2..=MAX_FINDINGS_SHOWN => say(format_args!("check: {count} errors")),
                 _ => say(format_args!("check: {count} errors, of which the first {MAX_FINDINGS_SHOWN} are shown")),
             }
             if ended_by_itself {

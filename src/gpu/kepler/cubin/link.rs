@@ -218,7 +218,7 @@ impl<'a> Linker<'a> {
             Role::Attributes => read_attributes(kernel, &attributes::parse(&section.data)?)?,
             Role::Constant { bank: 0 } => {
                 kernel.bank0 = self.relocated(section)?;
-                for slot in section.relocations.iter().filter(|it| SURFACE_DESCRIPTOR.contains(&it.kind)) {
+                for slot in section.relocations.iter().filter(|it| it.kind == SURFACE_DESCRIPTOR) {
                     let handle = self.target(slot.symbol)?.address as u32;
                     kernel.surfaces.push(SurfaceSlot { offset: slot.offset as u32, handle });
                 }

@@ -36,8 +36,8 @@ struct Patch {
     to: u32,
 }
 
-/// `R_CUDA_SURF_HW_DESC` and `R_CUDA_SURF_HW_SW_DESC`: each launch writes a surface's descriptor there.
-pub(super) const SURFACE_DESCRIPTOR: [u32; 2] = [8, 9];
+/// `R_CUDA_SURF_HW_DESC`: each launch writes a surface's descriptor there.
+pub(super) const SURFACE_DESCRIPTOR: u32 = 8;
 /// `R_CUDA_NONE`, `R_CUDA_SAMP_HEADER_INDEX` (a texture's handle stands for its sampler too), and the two
 /// `R_CUDA_UNUSED_CLEAR` types, which matter only if a function is dropped.
 const WITHOUT_EFFECT: [u32; 4] = [0, 7, 72, 73];
@@ -67,7 +67,7 @@ impl Patch {
 impl Relocation {
     /// Whether [`Relocation::apply`] has anything to do.
     pub fn patches(&self) -> bool {
-        !WITHOUT_EFFECT.contains(&self.kind) && !SURFACE_DESCRIPTOR.contains(&self.kind)
+        !WITHOUT_EFFECT.contains(&self.kind) && self.kind != SURFACE_DESCRIPTOR
     }
 
     pub fn apply(&self, section: &mut [u8], target: Target) -> Result<(), CubinError> {

@@ -21,12 +21,7 @@ pub fn add(rows: &mut Rows) {
     let interpolation =
         [spelled(bits(53, 2), "PASS - CONSTANT SC"), spelled(bits(51, 2), "- CENTROID OFFSET INVALID"), sat(50)];
     for (when, attribute) in [(no_base, address(bits(31, 10))), (Pattern::default(), address(bits(31, 11)))] {
-        let ipa = || row(Ipa, 0x748).when(when);
-        rows.extend([
-            ipa().when(bits(42, 8).is(0xff)).when(bits(53, 2).is(3)).is(&interpolation, &[d(), attribute.clone(), register(23)]),
-            ipa().when(bits(42, 8).is(0xff)).is(&interpolation, &[d(), attribute.clone(), register(23).unless(RZ)]),
-            ipa().is(&interpolation, &[d(), attribute, register(23), register(42)]),
-        ]);
+        rows.push(row(Ipa, 0x748).when(when).is(&interpolation, &[d(), attribute, register(23), register(42).unless(RZ)]));
     }
     alu(rows, Out, ([0xdf0, 0xb70], INTEGER), &[spelled(bits(42, 2), "INVALIDOUTSTYPE0 EMIT CUT EMIT_THEN_CUT")],
         |b| [d(), a(), b]);

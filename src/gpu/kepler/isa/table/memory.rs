@@ -74,6 +74,9 @@ fn atomics(rows: &mut Rows) {
         let cas = |form| row(Atom, 0x778).when(bit(52).is(wide)).when(bits(53, 2).is(form));
         let no_pair = || keyword(literal("???255"));
         rows.push(cas(0).when(bits(23, 8).is(0xff)).is(&modifiers, &[d(), target(), no_pair(), no_pair()]));
+        for last in 0xfe - wide..0xff {
+            rows.push(cas(0).when(bits(23, 8).is(last)).is(&modifiers, &[d(), target(), register(23), no_pair()]));
+        }
         rows.push(cas(2).when(bits(23, 8).is(0xff)).is(&modifiers, &[d(), target(), zero(), no_pair()]));
         for (form, (b, c)) in (0..).zip([(register(23), next), (register(23), zero()), (zero(), register(23))]) {
             rows.push(cas(form).is(&modifiers, &[d(), target(), b, c]));

@@ -71,7 +71,8 @@ fn predicates(rows: &mut Rows) {
     let (pr, flags) = (|| keyword(literal("PR")), || keyword(literal("CC")));
     let (half, half_name) = (|| parts(bit(42), "[H0] [H1]"), || spelled(bit(42), "- H1"));
     alu(rows, P2r, ([0xe64, 0xc64], INTEGER), &[half_name()], |b| [d().part(half()), pr(), a(), b]);
-    alu(rows, R2p, ([0xe68, 0xc68], Source::Unsigned), &[half_name()], |b| [pr(), a().part(half()), b]);
+    alu(rows, R2p, ([0xe68, 0xc68], Source::Unsigned), &[half_name()],
+        |b| [pr(), a().part(half()), b.unless(Value::Integer(0xffff))]);
     rows.extend([
         row(Pset,  0x844).is(&[flag(47, "BF"), boolean(27), boolean(48), cc(50)], &[d(), predicate(14), predicate(32), s()]),
         row(Psetp, 0x848).is(&[boolean(27), boolean(48)], &[p(), q(), predicate(14), predicate(32), s()]),

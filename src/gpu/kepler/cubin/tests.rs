@@ -46,9 +46,9 @@ fn length_of(bytes: &[u8]) -> Result<Option<u64>, CubinError> {
     image_length(|offset, length| bytes::slice(bytes, offset, length as u64).map(<[u8]>::to_vec))
 }
 
-/// Runs `check` on copies of `original` with a few bytes changed, and perhaps cut short. `M2S_FUZZ_CASES` asks for more.
+/// Runs `check` on copies of `original` with a few bytes changed, and perhaps cut short. `PROPTEST_CASES` asks for more.
 fn mutate(original: &[u8], check: impl Fn(&[u8])) {
-    let cases = std::env::var("M2S_FUZZ_CASES").map_or(2000, |cases| cases.parse().unwrap());
+    let cases = std::env::var("PROPTEST_CASES").map_or(2000, |cases| cases.parse().unwrap());
     let config =
         ProptestConfig { cases, rng_seed: RngSeed::Fixed(35), failure_persistence: None, ..Default::default() };
     let byte = prop_oneof![any::<u8>(), Just(0), Just(0xff), Just(0x7f)];

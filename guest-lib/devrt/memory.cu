@@ -47,10 +47,14 @@ template <class T> __device__ cudaError_t launch(Box to, Box from, T pattern, cu
   return cnpLaunchDeviceV2(buffer, stream);
 }
 
+static __device__ bool child_can_reach(const void *pointer) {
+  return pointer && !__isShared(pointer) && !__isLocal(pointer);
+}
+
 static __device__ cudaError_t fill_or_copy(Box to, Box from, int value, cudaExtent size, cudaStream_t stream) {
   if (!size.width || !size.height || !size.depth)
     return cudaSuccess;
-  if (!to.start || !__isGlobal(to.start))
+  if (!child_can_reach(to.start))
     return fail(cudaErrorInvalidValue);
   if (size.width > to.pitch || (from.start && size.width > from.pitch))
     return fail(cudaErrorInvalidPitchValue);
@@ -62,7 +66,7 @@ static __device__ cudaError_t fill_or_copy(Box to, Box from, int value, cudaExte
 static __device__ cudaError_t copy(Box to, Box from, cudaExtent size, cudaMemcpyKind kind, cudaStream_t stream) {
   if (kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault)
     return fail(cudaErrorInvalidMemcpyDirection);
-  if (size.width && (!from.start || !__isGlobal(from.start)))
+  if (size.width && !child_can_reach(from.start))
     return fail(cudaErrorInvalidValue);
   return fill_or_copy(to, from, 0, size, stream);
 }

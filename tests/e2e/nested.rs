@@ -46,7 +46,7 @@ fn each_thread_has_its_own_last_error() {
 #[ignore = "needs nvcc; run scripts/test"]
 fn limits_are_enforced_and_named() {
     prints("too_deep_to_wait", "-136\ncudaSuccess -136\n").stderr_has("cudaLimitDevRuntimeSyncDepth");
-    prints("flood", "cudaErrorLaunchPendingCountExceeded\ncudaSuccess 1\n").stderr_has("8 launches are pending");
+    prints("flood", "cudaErrorLaunchPendingCountExceeded\ncudaSuccess 8\n").stderr_has("8 launches are pending");
     prints("descend", "24 cudaErrorLaunchMaxDepthExceeded\ncudaSuccess 0\n");
 }
 

@@ -61,13 +61,10 @@ __global__ void errors() {
 }
 
 __global__ void flood() {
-  int accepted = 0;
-  for (; accepted < 100; accepted++) {
-    count<<<1, 1>>>();
-    if (cudaPeekAtLastError())
-      break;
-  }
-  printf("%s\n", accepted >= 8 ? cudaGetErrorName(cudaGetLastError()) : "too few");
+  count<<<1, 1>>>();
+  cudaError_t error = cudaGetLastError();
+  if (threadIdx.x == blockDim.x - 1)
+    printf("%s\n", cudaGetErrorName(error));
 }
 
 __global__ void descend(int depth) {
@@ -109,7 +106,7 @@ int main(int, char **argv) {
   if (is("errors"))
     errors<<<1, 2>>>();
   if (is("flood"))
-    cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 8), flood<<<1, 1>>>();
+    cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 8), flood<<<1, 32>>>();
   if (is("descend"))
     descend<<<1, 1>>>(1);
   if (is("queries"))
@@ -118,5 +115,5 @@ int main(int, char **argv) {
     faulty_child<<<1, 1>>>();
   cudaError_t error = cudaDeviceSynchronize();
   cudaMemcpyFromSymbol(&counted, counter, sizeof counted);
-  printf("%s %d\n", cudaGetErrorName(error), is("flood") ? counted >= 8 : counted);
+  printf("%s %d\n", cudaGetErrorName(error), counted);
 }

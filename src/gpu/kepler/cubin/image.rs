@@ -87,8 +87,6 @@ pub struct Kernel {
     pub shared_bytes: u32,
     /// The stack that a thread needs, as far as the compiler can tell; recursion needs more.
     pub local_bytes: u32,
-    /// How many named barriers it uses.
-    pub barriers: u32,
     /// From `__launch_bounds__`.
     pub max_threads: Option<u32>,
     /// From PTX's `.reqntid`.

@@ -196,7 +196,6 @@ impl<'a> Linker<'a> {
                 name: symbol.name.clone(),
                 entry: cubin.layout.offsets[symbol.section] as u32,
                 registers: code.header.sh_info >> 24,
-                barriers: (code.header.sh_flags >> 20) as u32 & 0x1f,
                 local_bytes: stacks.get(&(index as u32)).copied().unwrap_or(0),
                 parameter_offset: DEFAULT_PARAMETER_OFFSET,
                 ..Kernel::default()

@@ -119,7 +119,7 @@ fn a_module_links_at_both_widths() {
         let kernel = image.kernel("kernel").unwrap();
         let pointer = Parameter { offset: pointer_bytes as u32, bytes: pointer_bytes as u32 };
         assert_eq!(kernel.parameters, [Parameter { offset: 0, bytes: 1 }, pointer]);
-        assert_eq!((kernel.shared_bytes, kernel.barriers, kernel.max_threads), (20, 1, Some(128)));
+        assert_eq!((kernel.shared_bytes, kernel.max_threads), (20, Some(128)));
         assert!(kernel.local_bytes >= 80 && kernel.registers > 4);
         assert!(kernel.banks.contains(&ConstantBank { index: 3, address: address("weights"), bytes: 16 }));
 

@@ -26,6 +26,7 @@ impl Control {
     }
 
     /// The control word that holds these hints.
+    #[cfg(test)]
     pub fn pack(hints: [Control; 7]) -> u64 {
         (0..7).fold(TAG << TAG_SHIFT, |word, slot| word | u64::from(hints[slot].0) << (2 + 8 * slot))
     }

@@ -185,12 +185,13 @@ impl Encoding {
 
     /// Sets the modifiers and operands, in the order of the syntax, of an instruction that can also take `.S`.
     pub fn is(self, modifiers: &[Choice<Modifier>], operands: &[Slot]) -> Self {
-        let mut row = self.is_without_sync(modifiers, operands);
+        let mut row = self.without_sync(modifiers, operands);
         row.modifiers.push(choice::<Flag>(bit(22), "- S"));
         row
     }
 
-    pub fn is_without_sync(self, modifiers: &[Choice<Modifier>], operands: &[Slot]) -> Self {
+    /// The same for one that cannot.
+    pub fn without_sync(self, modifiers: &[Choice<Modifier>], operands: &[Slot]) -> Self {
         Encoding { modifiers: modifiers.to_vec(), operands: operands.to_vec(), ..self }
     }
 

@@ -156,7 +156,7 @@ opcodes! {
     Ld = "LD",
     /// {Extended, Cache, DataType} address (generic), source
     St = "ST",
-    /// {Extended, DataType, Phase} d, address: a global load through the texture cache
+    /// {Extended, Cache, DataType, Phase} d, address: a global load through the texture cache
     Ldg = "LDG",
     /// {Cache, DataType} d, address
     Ldl = "LDL",

@@ -5,7 +5,7 @@ use Opcode::*;
 
 /// A row of the branch unit, whose words end in 00 and have no `.S`.
 fn branch(opcode: Opcode, high: u64, modifiers: &[ModifierField], operands: &[Slot]) -> Encoding {
-    Encoding::new(opcode, high, 0).spare(bit(54)).is_without_sync(modifiers, operands)
+    Encoding::new(opcode, high, 0).spare(bit(54)).without_sync(modifiers, operands)
 }
 
 /// `CC.EQ`, on which a branch depends besides its guard.
@@ -62,7 +62,7 @@ fn barriers(rows: &mut Rows) {
     let (mode, no_predicate) = (bits(35, 3), bits(42, 4).is(7));
     let bar = |value, spelling, more: &[ModifierField], operands: &[Slot]| {
         let modifiers = [&[always::<Barrier>(spelling)], more].concat();
-        row(Bar, 0x854).when(mode.is(value)).is_without_sync(&modifiers, operands)
+        row(Bar, 0x854).when(mode.is(value)).without_sync(&modifiers, operands)
     };
     let reduction = [choice::<Reduction>(bits(38, 2), "POPC AND OR INVALIDBARMODE3")];
     let always_true = || Slot::from(Source::Fixed(PT)).unless(PT);

@@ -41,12 +41,17 @@ fn loads_and_stores(rows: &mut Rows) {
     ]);
 }
 
-/// `LDG` is `TEX.LZ` on one of the first eight slots, which stand for the sizes, with the channel mask to match.
+/// `LDG` is `TEX.LZ` or, with a cache hint, `TLD.LZ`. It takes one of the first eight slots, which stand for the sizes,
+/// and the channel mask to match.
 fn read_only_loads(rows: &mut Rows) {
-    for (slot, channels) in (0..).zip([1, 1, 1, 1, 1, 3, 15, 1]) {
-        let fetch = bits(23, 9).is(0xff).and(bits(34, 5).is(channels)).and(bits(40, 7).is(0x10));
-        let ldg = Encoding::new(Ldg, 0x600, 1).when(fetch).when(bits(47, 13).is(slot));
-        rows.push(ldg.is(&[flag(39, "E"), size(47, NO_SIZE), phase()], &[d(), address(Field(0))]));
+    let as_tex = Encoding::new(Ldg, 0x600, 1).when(bits(40, 7).is(0x10));
+    let as_tld = row(Ldg, 0x700).when(bits(40, 2).and(bits(43, 2)).is(0));
+    for (start, cache, slot_at) in [(as_tex, literal("-"), 47), (as_tld, choice::<Cache>(bit(42), "CG CS"), 45)] {
+        for (slot, channels) in (0..).zip([1, 1, 1, 1, 1, 3, 15, 1]) {
+            let fetch = bits(23, 9).is(0xff).and(bits(34, 5).is(channels)).and(bits(slot_at, 13).is(slot));
+            let modifiers = [flag(39, "E"), cache.clone(), size(slot_at, NO_SIZE), phase()];
+            rows.push(start.clone().when(fetch).is(&modifiers, &[d(), address(Field(0))]));
+        }
     }
 }
 

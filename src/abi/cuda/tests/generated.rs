@@ -96,7 +96,8 @@ fn the_docs_list_what_works_and_what_does_not() {
     let page = format!(
         "<!-- Generated from guest-lib/src {HOW} -->\n# CUDA functions\n\n\
          Every function of CUDA 11.8's `cuda_runtime_api.h` and `cuda.h` links, also under its \
-         `_v2`, `_ptds` and `_ptsz`\nnames. {} work and {refused} do not. [cuda.md](cuda.md) describes their behaviour.\n\n\
+         `_v2`, `_ptds` and `_ptsz`\n\
+         names. {} work and {refused} do not. [cuda.md](cuda.md) describes their behaviour.\n\n\
          ## Not supported\n\nThese return `cudaErrorNotSupported`, and say so once on standard error.\n\n\
          | reason | functions |\n| --- | --- |\n{rows}\n\
          ## Runtime functions that work\n\n{}\n## Driver functions that work\n\n{}",

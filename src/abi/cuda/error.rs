@@ -8,6 +8,7 @@ macro_rules! errors {
     ($($name:ident = $number:literal),* $(,)?) => {
         /// A `cudaError_t`, without its prefix.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(clippy::enum_variant_names, reason = "the names are CUDA's")]
         pub enum Error {
             $($name = $number,)*
             /// Never seen by the guest: the call is made again when what it waits for has happened.

@@ -77,6 +77,14 @@ fn output_that_nothing_flushes_is_lost_with_a_warning() {
 
 #[test]
 #[ignore = "needs nvcc; run scripts/test"]
+fn a_kernel_that_never_ends_does_not_keep_its_program_from_ending() {
+    let text = "__global__ void spin() { for (volatile int i = 0;; i++); }\nint main() { spin<<<1, 1>>>(); }\n";
+    let finished = run(&["--mode", "functional"], build(source("endless.cu", text), &[]), &[]).success();
+    finished.stderr_has("1 of its launches did not finish");
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
 fn ptx_is_compiled_and_code_for_another_gpu_is_refused_with_advice() {
     let built_for = |target| run(&["--mode", "functional"], build(source("hello.cu", HELLO), &[target]), &[]).success();
     assert_eq!(built_for("-gencode=arch=compute_35,code=compute_35").stdout, "cudaSuccess\nhello 7\n");

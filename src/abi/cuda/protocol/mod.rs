@@ -8,7 +8,9 @@ pub mod version2;
 mod words;
 
 pub use records::*;
-pub use table::{CALLS, Entry, Needs};
+#[cfg(test)]
+pub use table::CALLS;
+pub use table::{Entry, Needs};
 pub use words::{Address, Field, Maybe, Out, Text, Wide};
 
 /// The version of the protocol that guest-lib announces.

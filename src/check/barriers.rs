@@ -12,7 +12,7 @@ const TITLE: [&str; 3] = ["barrier", "under", "divergence"];
 /// The barriers of one block.
 #[derive(Default)]
 pub(super) struct Barriers {
-    /// The first arrival at `__syncthreads()`'s barrier since it was released, and a bit for each warp that has arrived.
+    /// The first arrival at `__syncthreads()`'s barrier since its release, and a bit for each warp that has arrived.
     gathering: Option<(GpuInstruction, u32)>,
     /// The PC of each warp's last store since it last arrived.
     last_stores: FxHashMap<u8, u32>,

@@ -128,7 +128,7 @@ fn wasteful_accesses(lines: &[Line]) -> Vec<Finding> {
         let (what, advice) = match shared {
             true => (
                 format!("bank conflicts, {each} transactions per shared {verb}"),
-                "Lanes ask for different words of one bank, and are served in turn. Pad the array or change the indexing.",
+                "Lanes take turns at different words of one bank. Pad the array or change the indexing.",
             ),
             false => (
                 format!("{each} transactions per {verb}"),

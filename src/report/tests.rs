@@ -101,11 +101,18 @@ fn numbers(value: &mut Value) -> Vec<&mut Value> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(8),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn damaged_statistics_are_refused_or_make_a_page(
-        changes in prop::collection::vec((any::<prop::sample::Index>(), prop::sample::select(&[0, 1, 77, 1 << 31, u64::MAX][..])), 1..8),
+        changes in prop::collection::vec(
+            (any::<prop::sample::Index>(), prop::sample::select(&[0, 1, 77, 1 << 31, u64::MAX][..])),
+            1..8,
+        ),
     ) {
         let mut document = serde_json::to_value(statistics("k")).unwrap();
         for (place, number) in changes {

@@ -8,7 +8,8 @@ use crate::mem::Width;
 use crate::observe::*;
 
 /// The titles of the columns of an [`instruction_line`].
-pub const COLUMNS: &str = "     cycle smx launch   block warp     mask   pc  instruction                                   took  \
+pub const COLUMNS: &str = "     cycle smx launch   block warp     mask   pc  \
+                           instruction                                   took  \
                            waited                  source";
 
 /// Writes events as lines.
@@ -165,7 +166,8 @@ pub fn describe_launch(start: &LaunchStart) -> String {
     let LaunchStart { launch, registers, shared_bytes, stream, .. } = start;
     let (name, grid, block) = (&start.kernel.name, size(start.grid), size(start.block));
     format!(
-        "launch {launch}: {name}, grid {grid}, block {block}, {registers} registers, {shared_bytes} shared bytes, stream {stream}"
+        "launch {launch}: {name}, grid {grid}, block {block}, {registers} registers, \
+         {shared_bytes} shared bytes, stream {stream}"
     )
 }
 

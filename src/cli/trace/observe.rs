@@ -55,7 +55,8 @@ pub struct ObserveArgs {
     #[arg(long, value_name = "SET")]
     report_launch: Option<Ranges>,
     /// Find mistakes that hardware lets pass, and exit with status 123 if there are any [default: all checks]
-    #[arg(long, value_name = "CHECKS", value_delimiter = ',', num_args = 0.., require_equals = true, ignore_case = true)]
+    #[arg(long, value_name = "CHECKS", value_delimiter = ',', ignore_case = true)]
+    #[arg(num_args = 0.., require_equals = true)]
     check: Option<Vec<Check>>,
     #[command(flatten)]
     filter: RecordingFilterArgs,

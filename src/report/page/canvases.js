@@ -30,7 +30,11 @@ function spanChart(rows, [low, high], { pitch, format, focus }) {
       if (span.text && right - left > 36) {
         context.fillStyle = "#fff";
         const room = Math.floor((right - left - 8) / 6.4);
-        context.fillText(span.text.length > room ? `${span.text.slice(0, room - 1)}…` : span.text, left + 4, y + pitch / 2);
+        context.fillText(
+          span.text.length > room ? `${span.text.slice(0, room - 1)}…` : span.text,
+          left + 4,
+          y + pitch / 2,
+        );
       }
     }
   }
@@ -86,9 +90,17 @@ function spanChart(rows, [low, high], { pitch, format, focus }) {
   if (focus) view(focus[0], focus[1] - focus[0]);
 
   const button = (text, onclick) => html("button", { onclick }, text);
-  return [canvas, html("div", { class: "controls", style: "margin:8px 0 0" },
-    button("+", () => zoom(0.5)), button("−", () => zoom(2)), button("All", () => view(low, high - low)),
-    html("span", { class: "caption", style: "margin:0" }, "Drag to pan; double-click or Ctrl and the wheel to zoom."))];
+  return [
+    canvas,
+    html(
+      "div",
+      { class: "controls", style: "margin:8px 0 0" },
+      button("+", () => zoom(0.5)),
+      button("−", () => zoom(2)),
+      button("All", () => view(low, high - low)),
+      html("span", { class: "caption", style: "margin:0" }, "Drag to pan; double-click or Ctrl and the wheel to zoom."),
+    ),
+  ];
 }
 
 const TIMELINE_COLOURS = { call: "#8792a2", copy: "#2f8f83", kernel: COLOURS.accent };
@@ -100,14 +112,18 @@ function timeline(run, pickLaunch) {
   const [threads, streams] = [new Map(), new Map()];
   const add = (tracks, track, kind, text, start, end, more = {}) => {
     if (!tracks.has(track)) tracks.set(track, []);
-    const tip = () => `${more.title ?? ""}${text}\n${duration((end - start) / 1e6)}, from ${(start / 1e6).toFixed(3)} µs`;
-    tracks.get(track).push({ start: start / 1e6, end: end / 1e6, colour: TIMELINE_COLOURS[kind], text, tip, pick: more.pick });
+    const tip = () =>
+      `${more.title ?? ""}${text}\n${duration((end - start) / 1e6)}, from ${(start / 1e6).toFixed(3)} µs`;
+    tracks
+      .get(track)
+      .push({ start: start / 1e6, end: end / 1e6, colour: TIMELINE_COLOURS[kind], text, tip, pick: more.pick });
   };
   for (const [thread, name, start, end] of calls) add(threads, thread, "call", name, start, end);
   for (const [stream, name, start, end] of transfers) add(streams, stream, "copy", name, start, end);
   launches.forEach(({ stream, start, end }, index) => {
     const name = run.names[run.launches[index]?.name];
-    if (name != null && end > 0) add(streams, stream, "kernel", name, start, end, { title: `launch ${index}: `, pick: () => pickLaunch(index) });
+    if (name != null && end > 0)
+      add(streams, stream, "kernel", name, start, end, { title: `launch ${index}: `, pick: () => pickLaunch(index) });
   });
   const rowsOf = (tracks, word) => {
     const rows = [...tracks].sort((a, b) => a[0] - b[0]).map(([track, spans]) => ({ name: `${word} ${track}`, spans }));
@@ -117,7 +133,10 @@ function timeline(run, pickLaunch) {
   const [hostRows, streamRows] = [rowsOf(threads, "host thread"), rowsOf(streams, "stream")];
   if (!hostRows.length && !streamRows.length) return caption("These statistics hold no CUDA calls.");
 
-  const extent = (rows) => rows.flatMap((row) => row.spans).reduce(([low, high], span) => [Math.min(low, span.start), Math.max(high, span.end)], [Infinity, 0]);
+  const extent = (rows) =>
+    rows
+      .flatMap((row) => row.spans)
+      .reduce(([low, high], span) => [Math.min(low, span.start), Math.max(high, span.end)], [Infinity, 0]);
   const [first, last] = extent(streamRows.length ? streamRows : hostRows);
   const margin = (last - first) * 0.03 + 0.01;
   const format = (micros, width) => {
@@ -127,8 +146,13 @@ function timeline(run, pickLaunch) {
   const rows = [...hostRows, ...streamRows];
   return [
     spanChart(rows, [0, extent(rows)[1] + margin], { pitch: 24, format, focus: [first - margin, last + margin] }),
-    legend([["CUDA calls", TIMELINE_COLOURS.call], ["copies and memsets", TIMELINE_COLOURS.copy], ["kernels (click one to see it)", TIMELINE_COLOURS.kernel]]),
-    run.launches.some((launch) => launch.cycles == null) && caption("Kernels that were not timed are drawn with a length estimated from their instructions."),
+    legend([
+      ["CUDA calls", TIMELINE_COLOURS.call],
+      ["copies and memsets", TIMELINE_COLOURS.copy],
+      ["kernels (click one to see it)", TIMELINE_COLOURS.kernel],
+    ]),
+    run.launches.some((launch) => launch.cycles == null) &&
+      caption("Kernels that were not timed are drawn with a length estimated from their instructions."),
     omitted > 0 && caption(`The last ${number(omitted)} calls and copies are not shown.`),
   ];
 }
@@ -138,26 +162,48 @@ const MAX_WARP_ROWS = 128;
 
 function warpChart({ run, profile, kernel, cycles: length, index }) {
   if (!profile?.window?.warps.length) {
-    return caption(`No window was kept for this launch. Run again with --report-launch ${index}, and --report-cycles to move the window.`);
+    return caption(
+      `No window was kept for this launch. Run again with --report-launch ${index}, and --report-cycles to move the window.`,
+    );
   }
-  const { smx, cycles: [first, limit], warps } = profile.window;
+  const {
+    smx,
+    cycles: [first, limit],
+    warps,
+  } = profile.window;
   const code = new Map(kernel?.code.map(([pc, text]) => [pc, text]));
   const reasons = new Set();
   const rows = warps.slice(0, MAX_WARP_ROWS).map(([block, warp, issues]) => {
     const describe = (pc) => `block ${block} warp ${warp}\n${hex(pc)}  ${code.get(pc) ?? ""}`;
-    const waits = issues.filter((issue) => issue[2] > 0).map(([cycle, pc, waited, stall]) => {
-      reasons.add(run.stalls[stall]);
-      const tip = () => `${describe(pc)}\nwaited ${waited} cycles, chiefly ${run.stalls[stall]}`;
-      return { start: cycle - waited, end: cycle, colour: STALL_COLOURS[run.stalls[stall]], tip };
-    });
-    const issued = issues.map(([cycle, pc]) => ({ start: cycle, end: cycle + 1, colour: COLOURS.ink, tip: () => `${describe(pc)}\nissued in cycle ${cycle}` }));
+    const waits = issues
+      .filter((issue) => issue[2] > 0)
+      .map(([cycle, pc, waited, stall]) => {
+        reasons.add(run.stalls[stall]);
+        const tip = () => `${describe(pc)}\nwaited ${waited} cycles, chiefly ${run.stalls[stall]}`;
+        return { start: cycle - waited, end: cycle, colour: STALL_COLOURS[run.stalls[stall]], tip };
+      });
+    const issued = issues.map(([cycle, pc]) => ({
+      start: cycle,
+      end: cycle + 1,
+      colour: COLOURS.ink,
+      tip: () => `${describe(pc)}\nissued in cycle ${cycle}`,
+    }));
     return { name: `block ${block} warp ${warp}`, spans: [...waits, ...issued] };
   });
   const last = Math.max(first + 1, Math.min(limit + 1, length ?? Infinity));
   return [
-    spanChart(rows, [first, last], { pitch: rows.length > 24 ? 9 : 14, format: (cycle) => (Number.isInteger(cycle) ? number(cycle) : "") }),
-    legend([["issue", COLOURS.ink], ...run.stalls.filter((name) => reasons.has(name)).map((name) => [name, STALL_COLOURS[name]])]),
-    caption(`SMX ${smx}, cycles ${number(first)} to ${number(last - 1)} of the launch`, warps.length > rows.length && `, first ${rows.length} of ${warps.length} warps`,
-      ". A wait has the colour of its chief reason; one that outlasts the window is not drawn."),
+    spanChart(rows, [first, last], {
+      pitch: rows.length > 24 ? 9 : 14,
+      format: (cycle) => (Number.isInteger(cycle) ? number(cycle) : ""),
+    }),
+    legend([
+      ["issue", COLOURS.ink],
+      ...run.stalls.filter((name) => reasons.has(name)).map((name) => [name, STALL_COLOURS[name]]),
+    ]),
+    caption(
+      `SMX ${smx}, cycles ${number(first)} to ${number(last - 1)} of the launch`,
+      warps.length > rows.length && `, first ${rows.length} of ${warps.length} warps`,
+      ". A wait has the colour of its chief reason; one that outlasts the window is not drawn.",
+    ),
   ];
 }

@@ -4,8 +4,10 @@ const WIDTH = 380;
 const SECTOR_BYTES = 32;
 const PLOT = { left: 46, right: WIDTH - 10, top: 14, bottom: 152, height: 186 };
 
-const drawing = (height, label, ...shapes) => svg("svg", { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": label }, shapes);
-const label = (x, y, text, anchor = "start", style = null) => svg("text", { x, y, "text-anchor": anchor, class: style }, text);
+const drawing = (height, label, ...shapes) =>
+  svg("svg", { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": label }, shapes);
+const label = (x, y, text, anchor = "start", style = null) =>
+  svg("text", { x, y, "text-anchor": anchor, class: style }, text);
 const linear = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
 
 /** Grid lines and titles for a plot. A tick is a position and its text. */
@@ -26,14 +28,18 @@ function axes(xTicks, yTicks, xTitle, yTitle) {
 function bars(title, rows, limit = most(rows.map((row) => row[1]))) {
   const [left, pitch] = [134, Math.min(30, PLOT.height / rows.length)];
   const length = linear(0, limit, 0, WIDTH - left - 66);
-  return drawing(PLOT.height, title, rows.map(([name, value, text, colour], row) => {
-    const [y, width] = [pitch * (row + 0.5), length(Math.max(0, Math.min(value, limit)))];
-    return [
-      label(left - 8, y + 4, name, "end"),
-      svg("rect", { x: left, y: y - 7, width, height: 14, rx: 2, fill: colour }),
-      label(left + width + 6, y + 4, text, "start", "faint"),
-    ];
-  }));
+  return drawing(
+    PLOT.height,
+    title,
+    rows.map(([name, value, text, colour], row) => {
+      const [y, width] = [pitch * (row + 0.5), length(Math.max(0, Math.min(value, limit)))];
+      return [
+        label(left - 8, y + 4, name, "end"),
+        svg("rect", { x: left, y: y - 7, width, height: 14, rx: 2, fill: colour }),
+        label(left + width + 6, y + 4, text, "start", "faint"),
+      ];
+    }),
+  );
 }
 
 function roofline({ metric, time_us, run: { peaks } }) {
@@ -53,31 +59,51 @@ function roofline({ metric, time_us, run: { peaks } }) {
   const roof = `M${PLOT.left},${y(peaks.dram * 10 ** x0)} L${x(ridge)},${y(peak)} H${PLOT.right}`;
   const attainable = Math.min(peak, intensity * peaks.dram);
   return [
-    drawing(PLOT.height, "Roofline",
-      axes(decades(x0, x1).map((value) => [x(value), number(value)]), decades(y0, y1).map((value) => [y(value), scaled(value / 1e9, ["", "k"])]),
-        "operations per byte of DRAM traffic", "GFLOP/s"),
+    drawing(
+      PLOT.height,
+      "Roofline",
+      axes(
+        decades(x0, x1).map((value) => [x(value), number(value)]),
+        decades(y0, y1).map((value) => [y(value), scaled(value / 1e9, ["", "k"])]),
+        "operations per byte of DRAM traffic",
+        "GFLOP/s",
+      ),
       svg("path", { d: `${roof} V${PLOT.bottom} H${PLOT.left} Z`, fill: COLOURS.accent, opacity: 0.07 }),
       svg("path", { d: roof, fill: "none", stroke: COLOURS.accent, "stroke-width": 2 }),
       label(PLOT.right, y(peak) - 5, `${precision} ${number(peak / 1e9)} GFLOP/s`, "end", "faint"),
       label(x(ridge / 12) - 8, y(peak / 12) - 4, `DRAM ${bytes(peaks.dram)}/s`, "end", "faint"),
-      flops > 0 && svg("circle", { cx: moved > 0 ? x(intensity) : PLOT.right, cy: y(rate), r: 5, fill: COLOURS.problem })),
-    caption(flops === 0 ? "This launch does no floating-point arithmetic, so it has no point here."
-      : `${number(rate / 1e9)} GFLOP/s ${moved > 0 ? `at ${number(intensity)} operations per byte` : "with no DRAM traffic"}: ` +
-        `${percent((100 * rate) / attainable)} of the roof.`),
+      flops > 0 &&
+        svg("circle", { cx: moved > 0 ? x(intensity) : PLOT.right, cy: y(rate), r: 5, fill: COLOURS.problem }),
+    ),
+    caption(
+      flops === 0
+        ? "This launch does no floating-point arithmetic, so it has no point here."
+        : `${number(rate / 1e9)} GFLOP/s ${moved > 0 ? `at ${number(intensity)} operations per byte` : "with no DRAM traffic"}: ` +
+            `${percent((100 * rate) / attainable)} of the roof.`,
+    ),
   ];
 }
 
 function occupancy({ metric }) {
   const resources = { warps: "warp slots", blocks: "block slots", registers: "registers", shared: "shared memory" };
-  const limits = Object.entries(resources).map(([key, name]) => [name, metric(`occupancy_limit_${key}`)]).filter(([, blocks]) => blocks != null);
+  const limits = Object.entries(resources)
+    .map(([key, name]) => [name, metric(`occupancy_limit_${key}`)])
+    .filter(([, blocks]) => blocks != null);
   if (!limits.length) return null;
   const least = Math.min(...limits.map(([, blocks]) => blocks));
   const limiters = limits.filter(([, blocks]) => blocks === least).map(([name]) => name);
-  const rows = limits.map(([name, blocks]) => [name, blocks, `${blocks} blocks`, blocks === least ? COLOURS.problem : COLOURS.pale]);
+  const rows = limits.map(([name, blocks]) => [
+    name,
+    blocks,
+    `${blocks} blocks`,
+    blocks === least ? COLOURS.problem : COLOURS.pale,
+  ]);
   return [
     bars("Blocks that each resource allows", rows, Math.min(most(rows.map((row) => row[1])), 32)),
-    caption(`Limited by ${limiters.join(" and ")} to ${least} blocks an SMX: ` +
-      `${percent(100 * metric("theoretical_occupancy"))} in theory, ${percent(100 * metric("achieved_occupancy"))} achieved.`),
+    caption(
+      `Limited by ${limiters.join(" and ")} to ${least} blocks an SMX: ` +
+        `${percent(100 * metric("theoretical_occupancy"))} in theory, ${percent(100 * metric("achieved_occupancy"))} achieved.`,
+    ),
   ];
 }
 
@@ -85,24 +111,48 @@ function stallReasons({ metric, run }) {
   if (!metric("stall_cycles")) return null;
   const rows = run.stalls.map((name) => [name, metric(`stall_${name}`) ?? 0]).sort((a, b) => b[1] - a[1]);
   return [
-    bars("Stall reasons", rows.map(([name, share]) => [name, share, percent(share), STALL_COLOURS[name]])),
+    bars(
+      "Stall reasons",
+      rows.map(([name, share]) => [name, share, percent(share), STALL_COLOURS[name]]),
+    ),
     caption(`Shares of the ${number(metric("stall_cycles"))} warp cycles in which a warp did not issue.`),
   ];
 }
 
 function laneHistogram({ metric }) {
-  const bins = [1, 5, 9, 13, 17, 21, 25, 29].map((low) => [`${low}–${low + 3}`, metric(`active_lanes_${low}_${low + 3}`)]);
+  const bins = [1, 5, 9, 13, 17, 21, 25, 29].map((low) => [
+    `${low}–${low + 3}`,
+    metric(`active_lanes_${low}_${low + 3}`),
+  ]);
   const total = sum(bins.map((bin) => bin[1]));
   if (!total) return null;
   const [x, y] = [linear(-0.5, 7.5, PLOT.left, PLOT.right), linear(0, 1, PLOT.bottom, PLOT.top)];
-  const columns = bins.map(([, count], bin) => count > 0 && [
-    svg("rect", { x: x(bin) - 15, width: 30, y: y(count / total), height: PLOT.bottom - y(count / total), rx: 2, fill: COLOURS.accent }),
-    label(x(bin), y(count / total) - 4, percent((100 * count) / total), "middle", "faint"),
-  ]);
+  const columns = bins.map(
+    ([, count], bin) =>
+      count > 0 && [
+        svg("rect", {
+          x: x(bin) - 15,
+          width: 30,
+          y: y(count / total),
+          height: PLOT.bottom - y(count / total),
+          rx: 2,
+          fill: COLOURS.accent,
+        }),
+        label(x(bin), y(count / total) - 4, percent((100 * count) / total), "middle", "faint"),
+      ],
+  );
   return [
-    drawing(PLOT.height, "Active lanes",
-      axes(bins.map(([name], bin) => [x(bin), name]), [0, 0.5, 1].map((share) => [y(share), percent(100 * share)]), "active lanes", "instructions"),
-      columns),
+    drawing(
+      PLOT.height,
+      "Active lanes",
+      axes(
+        bins.map(([name], bin) => [x(bin), name]),
+        [0, 0.5, 1].map((share) => [y(share), percent(100 * share)]),
+        "active lanes",
+        "instructions",
+      ),
+      columns,
+    ),
     caption(`${number(0.32 * metric("warp_execution_efficiency"))} of 32 lanes are active in the mean instruction.`),
   ];
 }
@@ -112,7 +162,12 @@ function memoryTraffic({ metric, time_us }) {
   const moved = (...names) => (sum(names.map(metric)) * time_us) / 1e6;
   const sectors = (name) => SECTOR_BYTES * (metric(name) ?? 0);
   const passes = (space) => number(sum([metric(`${space}_load_transactions`), metric(`${space}_store_transactions`)]));
-  const hits = (...names) => names.map(metric).filter((rate) => rate != null).slice(0, 1).map((rate) => `${percent(rate)} hits`);
+  const hits = (...names) =>
+    names
+      .map(metric)
+      .filter((rate) => rate != null)
+      .slice(0, 1)
+      .map((rate) => `${percent(rate)} hits`);
   const box = (x, y, width, title, note) => [
     svg("rect", { x, y, width, height: 32, rx: 5, fill: "#e8f0fa", stroke: COLOURS.pale }),
     label(x + width / 2, y + (note.length ? 13 : 20), title, "middle"),
@@ -123,45 +178,94 @@ function memoryTraffic({ metric, time_us }) {
     [sectors("dram_read_transactions"), sectors("dram_write_transactions")],
   ];
   const thickness = linear(0, most(levels.flat()), 1, 12);
-  const link = ([read, written], y) => [[read, 150, -12, "end", "↑ read", COLOURS.accent], [written, 230, 12, "start", "↓ written", COLOURS.problem]]
-    .map(([amount, x, gap, anchor, verb, colour]) => [
-      svg("line", { x1: x, x2: x, y1: y, y2: y + 43, stroke: amount ? colour : COLOURS.rule, "stroke-width": thickness(amount) }),
+  const link = ([read, written], y) =>
+    [
+      [read, 150, -12, "end", "↑ read", COLOURS.accent],
+      [written, 230, 12, "start", "↓ written", COLOURS.problem],
+    ].map(([amount, x, gap, anchor, verb, colour]) => [
+      svg("line", {
+        x1: x,
+        x2: x,
+        y1: y,
+        y2: y + 43,
+        stroke: amount ? colour : COLOURS.rule,
+        "stroke-width": thickness(amount),
+      }),
       label(x + gap, y + 25, `${verb} ${bytes(amount)}`, anchor),
     ]);
   const dramRate = sum([metric("dram_read_throughput"), metric("dram_write_throughput")]);
   const host = sectors("sysmem_read_transactions") + sectors("sysmem_write_transactions");
   return [
-    drawing(PLOT.height, "Memory traffic",
-      link(levels[0], 33), link(levels[1], 108),
+    drawing(
+      PLOT.height,
+      "Memory traffic",
+      link(levels[0], 33),
+      link(levels[1], 108),
       box(1, 1, 118, "shared", `${passes("shared")} passes`),
-      box(125, 1, 130, "global and local", `${number(sum(["gld", "gst", "atomic", "local_load", "local_store"].map((n) => metric(`${n}_transactions`))))} transactions`),
+      box(
+        125,
+        1,
+        130,
+        "global and local",
+        `${number(sum(["gld", "gst", "atomic", "local_load", "local_store"].map((n) => metric(`${n}_transactions`))))} transactions`,
+      ),
       box(261, 1, 118, "texture, read-only", hits("tex_cache_hit_rate", "nc_cache_global_hit_rate")),
       box(70, 76, 240, "L2", hits("l2_l1_read_hit_rate", "l2_tex_read_hit_rate")),
-      box(70, 151, 240, "DRAM", [`${bytes(dramRate)}/s`, ...hits("dram_row_hit_rate")].join(", ").replace("hits", "row hits"))),
-    caption(`Threads asked for ${bytes(moved("gld_requested_throughput", "gst_requested_throughput"))} of global memory, ` +
-      `which took ${bytes(moved("gld_throughput", "gst_throughput"))}.`, host > 0 && ` ${bytes(host)} crossed PCIe.`),
+      box(
+        70,
+        151,
+        240,
+        "DRAM",
+        [`${bytes(dramRate)}/s`, ...hits("dram_row_hit_rate")].join(", ").replace("hits", "row hits"),
+      ),
+    ),
+    caption(
+      `Threads asked for ${bytes(moved("gld_requested_throughput", "gst_requested_throughput"))} of global memory, ` +
+        `which took ${bytes(moved("gld_throughput", "gst_throughput"))}.`,
+      host > 0 && ` ${bytes(host)} crossed PCIe.`,
+    ),
   ];
 }
 
 function ipcOverTime({ profile, cycles, metric }) {
   const { progress = [], bin_cycles: width } = profile?.detail ?? {};
   if (!cycles) return null;
-  if (!progress.length) return caption(`${number(metric("ipc"))} an active SMX. A long run keeps this curve only for its early launches.`);
+  if (!progress.length)
+    return caption(`${number(metric("ipc"))} an active SMX. A long run keeps this curve only for its early launches.`);
   const end = Math.max(cycles, (progress.length - 1) * width + 1);
   const rates = progress.map((count, bin) => count / Math.min(width, end - bin * width));
   const top = most(rates) * 1.08 || 1;
   const [x, y] = [linear(0, end, PLOT.left, PLOT.right), linear(0, top, PLOT.bottom, PLOT.top)];
   const steps = `M${PLOT.left},${PLOT.bottom} ${rates.map((rate, bin) => `V${y(rate)} H${x(Math.min(end, (bin + 1) * width))}`).join(" ")} V${PLOT.bottom}`;
   return [
-    drawing(PLOT.height, "IPC over time",
-      axes(ticks(0, end, 5).map((cycle) => [x(cycle), number(cycle)]), ticks(0, top, 4).map((rate) => [y(rate), number(rate)]),
-        "cycles since the launch began", "IPC, all SMXs"),
-      svg("path", { d: steps, fill: COLOURS.accent, "fill-opacity": 0.15, stroke: COLOURS.accent, "stroke-width": 1.3 })),
-    caption(`${number(sum(progress) / cycles)} warp instructions a cycle overall; ${number(metric("ipc"))} for an SMX while it is active.`),
+    drawing(
+      PLOT.height,
+      "IPC over time",
+      axes(
+        ticks(0, end, 5).map((cycle) => [x(cycle), number(cycle)]),
+        ticks(0, top, 4).map((rate) => [y(rate), number(rate)]),
+        "cycles since the launch began",
+        "IPC, all SMXs",
+      ),
+      svg("path", {
+        d: steps,
+        fill: COLOURS.accent,
+        "fill-opacity": 0.15,
+        stroke: COLOURS.accent,
+        "stroke-width": 1.3,
+      }),
+    ),
+    caption(
+      `${number(sum(progress) / cycles)} warp instructions a cycle overall; ${number(metric("ipc"))} for an SMX while it is active.`,
+    ),
   ];
 }
 
 const CHARTS = [
-  ["Roofline", roofline], ["What limits occupancy", occupancy], ["Stall reasons", stallReasons],
-  ["Active lanes", laneHistogram], ["Traffic through the memory hierarchy", memoryTraffic], ["IPC over time", ipcOverTime],
+  ["Roofline", roofline],
+  ["What limits occupancy", occupancy],
+  ["Stall reasons", stallReasons],
+  ["Active lanes", laneHistogram],
+  ["Traffic through the memory hierarchy", memoryTraffic],
+  ["IPC over time", ipcOverTime],
 ];

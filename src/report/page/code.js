@@ -27,20 +27,37 @@ function countColumns(run, total, timed) {
   const memory = ["conflicts", "transactions"].filter((key) => total[key] > 0);
   const count = (value) => html("td", {}, value ? number(value) : "");
   const stallCell = ({ stalls }) => {
-    const title = run.stalls.map((name, reason) => stalls[reason] && `${name}: ${number(stalls[reason])}`).filter(Boolean).join("\n");
-    const parts = stalls.map((cycles, reason) => cycles > 0 &&
-      html("i", { style: `width:${(100 * cycles) / allStalls}%;background:${STALL_COLOURS[run.stalls[reason]]}` }));
+    const title = run.stalls
+      .map((name, reason) => stalls[reason] && `${name}: ${number(stalls[reason])}`)
+      .filter(Boolean)
+      .join("\n");
+    const parts = stalls.map(
+      (cycles, reason) =>
+        cycles > 0 &&
+        html("i", { style: `width:${(100 * cycles) / allStalls}%;background:${STALL_COLOURS[run.stalls[reason]]}` }),
+    );
     return html("td", { title }, sum(stalls) > 0 && [number(sum(stalls)), html("span", { class: "stack" }, parts)]);
   };
   return {
     headings: () => ["executed", ...(timed ? ["stall cycles"] : []), ...memory].map((title) => html("th", {}, title)),
-    cells: (counts = noCounts(run)) => [count(counts.executed), timed && stallCell(counts), memory.map((key) => count(counts[key]))],
+    cells: (counts = noCounts(run)) => [
+      count(counts.executed),
+      timed && stallCell(counts),
+      memory.map((key) => count(counts[key])),
+    ],
   };
 }
 
 function codeTables(run, kernel, rows, timed) {
-  const byPc = new Map(rows.map(([pc, executed, conflicts, transactions, stalls]) => [pc, { executed, conflicts, transactions, stalls }]));
-  const instructions = kernel.code.map(([pc, text, line]) => ({ pc, text, line, counts: byPc.get(pc) ?? noCounts(run) }));
+  const byPc = new Map(
+    rows.map(([pc, executed, conflicts, transactions, stalls]) => [pc, { executed, conflicts, transactions, stalls }]),
+  );
+  const instructions = kernel.code.map(([pc, text, line]) => ({
+    pc,
+    text,
+    line,
+    counts: byPc.get(pc) ?? noCounts(run),
+  }));
   const total = instructions.reduce((total, { counts }) => addCounts(total, counts), noCounts(run));
   const { headings, cells } = countColumns(run, total, timed);
   const both = html("div", { class: "code" });
@@ -55,29 +72,65 @@ function codeTables(run, kernel, rows, timed) {
     }
   }
   const row = (line, place, text, counts) =>
-    html("tr", { class: "link", "data-line": lineKey(line), onclick: (event) => choose(lineKey(line), event.target) },
-      html("td", { class: "faint" }, place), html("td", { class: counts?.executed ? "text" : "text faint" }, text), cells(counts));
-  const table = (place, title, body) => html("div", { class: "scroll" }, html("table", {},
-    html("thead", {}, html("tr", {}, html("th", {}, place), html("th", { class: "text" }, title), headings())),
-    html("tbody", {}, body),
-    html("tfoot", {}, html("tr", {}, html("td", {}), html("td", { class: "text" }, "total"), cells(total)))));
+    html(
+      "tr",
+      { class: "link", "data-line": lineKey(line), onclick: (event) => choose(lineKey(line), event.target) },
+      html("td", { class: "faint" }, place),
+      html("td", { class: counts?.executed ? "text" : "text faint" }, text),
+      cells(counts),
+    );
+  const table = (place, title, body) =>
+    html(
+      "div",
+      { class: "scroll" },
+      html(
+        "table",
+        {},
+        html("thead", {}, html("tr", {}, html("th", {}, place), html("th", { class: "text" }, title), headings())),
+        html("tbody", {}, body),
+        html("tfoot", {}, html("tr", {}, html("td", {}), html("td", { class: "text" }, "total"), cells(total))),
+      ),
+    );
 
   const hasLines = instructions.some(({ line }) => line);
   if (hasLines) {
-    both.append(table("line", "source", sourceLines(run, kernel, instructions).map(({ line, text, counts }, index, all) => {
-      const before = all[index - 1]?.line;
-      const gap = line && (before?.file !== line.file ? baseName(kernel.files[line.file] ?? "?") : before.line + 1 < line.line && "⋯");
-      return [gap && html("tr", { class: "gap" }, html("td", { colspan: 6 }, gap)), row(line, line?.line, text, counts)];
-    })));
+    both.append(
+      table(
+        "line",
+        "source",
+        sourceLines(run, kernel, instructions).map(({ line, text, counts }, index, all) => {
+          const before = all[index - 1]?.line;
+          const gap =
+            line &&
+            (before?.file !== line.file
+              ? baseName(kernel.files[line.file] ?? "?")
+              : before.line + 1 < line.line && "⋯");
+          return [
+            gap && html("tr", { class: "gap" }, html("td", { colspan: 6 }, gap)),
+            row(line, line?.line, text, counts),
+          ];
+        }),
+      ),
+    );
   }
   // A big kernel is mostly code that never ran, and a table of it would be slow to lay out.
   const shown = instructions.length > 2000 ? instructions.filter(({ pc }) => byPc.has(pc)) : instructions;
-  both.append(table("pc", "SASS", shown.map(({ pc, text, line, counts }) => row(line, hex(pc), text, counts))));
+  both.append(
+    table(
+      "pc",
+      "SASS",
+      shown.map(({ pc, text, line, counts }) => row(line, hex(pc), text, counts)),
+    ),
+  );
   return [
     both,
-    timed && legend(run.stalls.filter((_, reason) => total.stalls[reason] > 0).map((name) => [name, STALL_COLOURS[name]])),
-    caption(hasLines ? "Click a line to mark its instructions." : "Build with -lineinfo to see the source.",
-      timed && " Stall cycles count against the instruction that waited.", shown !== instructions && " Instructions that never ran are left out."),
+    timed &&
+      legend(run.stalls.filter((_, reason) => total.stalls[reason] > 0).map((name) => [name, STALL_COLOURS[name]])),
+    caption(
+      hasLines ? "Click a line to mark its instructions." : "Build with -lineinfo to see the source.",
+      timed && " Stall cycles count against the instruction that waited.",
+      shown !== instructions && " Instructions that never ran are left out.",
+    ),
   ];
 }
 
@@ -86,9 +139,22 @@ function codeView({ run, kernel, profile, cycles }) {
   if (!kernel) return caption("These statistics hold no code.");
   const launches = run.profile.launches.filter((other) => other.kernel === profile.kernel).length;
   const body = html("div", {});
-  const show = (all) => fill(body, {}, [body.replaceChildren(), codeTables(run, kernel, all ? kernel.counts : profile.detail.counts, cycles != null)]);
+  const show = (all) =>
+    fill(body, {}, [
+      body.replaceChildren(),
+      codeTables(run, kernel, all ? kernel.counts : profile.detail.counts, cycles != null),
+    ]);
   show(!profile.detail);
-  const box = html("input", { type: "checkbox", checked: !profile.detail, disabled: !profile.detail, onchange: () => show(box.checked) });
+  const box = html("input", {
+    type: "checkbox",
+    checked: !profile.detail,
+    disabled: !profile.detail,
+    onchange: () => show(box.checked),
+  });
   const note = profile.detail ? "" : " (a long run keeps separate counts only for its early launches)";
-  return [launches > 1 && html("label", { class: "controls" }, box, `Sum over all ${number(launches)} launches of this kernel${note}`), body];
+  return [
+    launches > 1 &&
+      html("label", { class: "controls" }, box, `Sum over all ${number(launches)} launches of this kernel${note}`),
+    body,
+  ];
 }

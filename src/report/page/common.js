@@ -3,10 +3,24 @@
 
 const runs = JSON.parse(document.getElementById("data").textContent);
 
-const COLOURS = { accent: "#2563a8", pale: "#b9cde6", problem: "#c2410c", rule: "#e1e5ea", faint: "#667085", ink: "#1c2430" };
+const COLOURS = {
+  accent: "#2563a8",
+  pale: "#b9cde6",
+  problem: "#c2410c",
+  rule: "#e1e5ea",
+  faint: "#667085",
+  ink: "#1c2430",
+};
 const STALL_COLOURS = {
-  inst_fetch: "#9c755f", exec_dependency: "#edc948", memory_dependency: "#e15759", sync: "#b07aa1", pipe_busy: "#59a14f",
-  memory_throttle: "#f28e2b", texture: "#76b7b2", not_selected: "#a0b9d9", other: "#bab0ac",
+  inst_fetch: "#9c755f",
+  exec_dependency: "#edc948",
+  memory_dependency: "#e15759",
+  sync: "#b07aa1",
+  pipe_busy: "#59a14f",
+  memory_throttle: "#f28e2b",
+  texture: "#76b7b2",
+  not_selected: "#a0b9d9",
+  other: "#bab0ac",
 };
 
 function fill(element, properties, children) {
@@ -24,7 +38,11 @@ const svg = (tag, properties, ...children) =>
 const caption = (...text) => html("p", { class: "caption" }, text);
 const card = (title, ...body) => html("section", { class: "card" }, title && html("h3", {}, title), body);
 const legend = (entries) =>
-  html("div", { class: "legend" }, entries.map(([name, colour]) => html("span", {}, html("i", { style: `background:${colour}` }), name)));
+  html(
+    "div",
+    { class: "legend" },
+    entries.map(([name, colour]) => html("span", {}, html("i", { style: `background:${colour}` }), name)),
+  );
 
 /** The letter that tells a run from the others, when there are several. */
 const letter = (run) => String.fromCharCode(65 + runs.indexOf(run));
@@ -60,15 +78,20 @@ const bytes = (count) => scaled(count, ["B", "kB", "MB", "GB", "TB"]);
 const duration = (micros) => scaled(micros == null ? NaN : micros * 1000, ["ns", "µs", "ms", "s"]);
 const percent = (value) => (Number.isFinite(value) ? `${value.toFixed(value > 0 && value < 9.95 ? 1 : 0)}%` : "–");
 const hex = (pc) => pc.toString(16).padStart(4, "0");
-const shape = (size) => size.filter((_, axis) => size.slice(axis).some((extent) => extent !== 1) || axis === 0).join("×");
+const shape = (size) =>
+  size.filter((_, axis) => size.slice(axis).some((extent) => extent !== 1) || axis === 0).join("×");
 const baseName = (path) => path.split("/").pop();
 
 /** Round values from `low` to `high`, about `count` of them. */
 function ticks(low, high, count) {
   const rough = (high - low) / count;
-  const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(rough))).find((step) => step >= rough);
+  const step = [1, 2, 5, 10]
+    .map((factor) => factor * 10 ** Math.floor(Math.log10(rough)))
+    .find((step) => step >= rough);
   const first = Math.ceil(low / step);
-  return step > 0 ? Array.from({ length: Math.min(50, Math.floor(high / step) - first + 1) }, (_, n) => (first + n) * step) : [];
+  return step > 0
+    ? Array.from({ length: Math.min(50, Math.floor(high / step) - first + 1) }, (_, n) => (first + n) * step)
+    : [];
 }
 
 /** All that is known of one launch, or undefined if the run has no such launch. */
@@ -78,7 +101,10 @@ function launchOf(run, index) {
   run.columnOf ??= new Map(run.columns.map((name, column) => [name, column]));
   const profile = run.profile?.launches[index];
   return {
-    ...launch, run, index, profile,
+    ...launch,
+    run,
+    index,
+    profile,
     name: run.names[launch.name],
     findings: run.findings[launch.findings],
     kernel: run.profile?.kernels[profile?.kernel],

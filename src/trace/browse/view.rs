@@ -157,7 +157,7 @@ fn pane(title: &str) -> Block<'static> {
     Block::new().borders(Borders::TOP).border_style(Style::new().dim()).title(format!("─ {} ", printable(title)).bold())
 }
 
-/// Each row's 32 cells, folded to fit the width, or one if they agree. Lanes that did not execute the instruction are dim.
+/// Each row's 32 cells, folded to fit the width, or one if they agree. Lanes that did not execute are dim.
 fn lane_table(rows: &[(String, Color, [Option<String>; 32])], executed: u32, width: usize) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for (name, colour, cells) in rows {

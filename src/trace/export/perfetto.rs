@@ -1,6 +1,6 @@
 //! Chrome's trace-event JSON, which Perfetto reads.
 //!
-//! Spans on one track must nest or be disjoint. So launches and blocks take the first track of their group that is free,
+//! Spans on one track must nest or be disjoint. So launches and blocks take the first free track of their group,
 //! and a warp's track shows each wait and then the one cycle of the issue.
 
 use std::io::{self, Write};
@@ -186,7 +186,9 @@ impl Writer<'_> {
         let (pid, tid) = self.track(track)?;
         // The reader keeps nanoseconds. Rounding both ends, not the length, keeps neighbours from overlapping.
         let (ts, dur) = (start.nanos() as f64 / 1e3, end.nanos().saturating_sub(start.nanos()) as f64 / 1e3);
-        self.put(json!({"ph": "X", "cat": category, "name": name, "ts": ts, "dur": dur, "pid": pid, "tid": tid, "args": args}))
+        self.put(json!({
+            "ph": "X", "cat": category, "name": name, "ts": ts, "dur": dur, "pid": pid, "tid": tid, "args": args,
+        }))
     }
 
     fn track(&mut self, track: Track) -> io::Result<(u32, usize)> {

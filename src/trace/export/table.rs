@@ -136,7 +136,8 @@ fn lanes(effects: &Effects, executed: u32) -> Value {
     let predicates =
         effects.predicates.iter().map(|value| (format!("P{}", value.predicate), (value.lanes & executed).into()));
     let accesses = effects.accesses.iter().map(|MemoryAccess { space, operation, bytes, mask, addresses }| {
-        json!({"space": word(space), "operation": word(operation), "bytes": bytes, "addresses": under(*mask, *addresses)})
+        let addresses = under(*mask, *addresses);
+        json!({"space": word(space), "operation": word(operation), "bytes": bytes, "addresses": addresses})
     });
     let entry = |entry: &StackEntry| json!({"kind": word(entry.kind), "pc": entry.pc, "mask": entry.mask});
     json!({
@@ -150,7 +151,7 @@ fn lanes(effects: &Effects, executed: u32) -> Value {
 }
 
 fn other_event(event: &Event) -> Value {
-    let block = |kind, BlockEvent { block, smx, cycle, .. }: &BlockEvent| json!({"kind": kind, "cycle": cycle, "smx": smx, "block": block});
+    let block = |kind, at: &BlockEvent| json!({"kind": kind, "cycle": at.cycle, "smx": at.smx, "block": at.block});
     match event {
         Event::Warning(text) => json!({"kind": "warning", "text": text}),
         Event::Fault(text) => json!({"kind": "fault", "text": text}),
@@ -175,7 +176,8 @@ fn other_event(event: &Event) -> Value {
         }
         Event::LaunchStart(start) => json!({
             "kind": "launch_start", "cycle": start.cycle, "time_us": start.time.micros(), "stream": start.stream,
-            "grid": start.grid, "threads": start.block, "registers": start.registers, "shared_bytes": start.shared_bytes,
+            "grid": start.grid, "threads": start.block, "registers": start.registers,
+            "shared_bytes": start.shared_bytes,
         }),
         Event::LaunchEnd(end) => json!({"kind": "launch_end", "cycle": end.cycle, "time_us": end.time.micros()}),
         Event::BlockStart(event) => block("block_start", event),
@@ -189,7 +191,8 @@ fn other_event(event: &Event) -> Value {
             "write": write, "hit": hit,
         }),
         Event::DramCommand(DramCommand { cycle, channel, bank, row, operation }) => {
-            json!({"kind": "dram", "cycle": cycle, "name": word(operation), "channel": channel, "bank": bank, "row": row})
+            let name = word(operation);
+            json!({"kind": "dram", "cycle": cycle, "name": name, "channel": channel, "bank": bank, "row": row})
         }
     }
 }

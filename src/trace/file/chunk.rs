@@ -1,7 +1,7 @@
 //! The contents of a chunk: a run of entries, each a tag and a value.
 //!
-//! Most entries are events. The others say which launch the following events belong to. A chunk defines each launch that
-//! it mentions, so it can be read without those before it.
+//! Most entries are events. The others say which launch the following events belong to. A chunk defines each launch
+//! that it mentions, so it can be read without those before it.
 
 use std::rc::Rc;
 use std::sync::Arc;

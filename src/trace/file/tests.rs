@@ -186,7 +186,11 @@ fn a_cut_trace_is_read_up_to_the_cut() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(8),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     /// Damage is an error or a declared cut. It never changes an event, except in a frame that is cut as well.
     #[test]
@@ -224,8 +228,10 @@ proptest! {
         let (_file, trace) = record(&records.into_iter().map(|record| record.event).collect::<Vec<_>>());
         let folder = tempfile::tempdir().unwrap();
         for (name, &format) in clap::ValueEnum::value_variants().iter().enumerate() {
-            let outcome = crate::trace::export::export(&trace, &everything(), format, &folder.path().join(name.to_string()));
-            prop_assert!(matches!(outcome, Ok(()) | Err(TraceError::File { problem: Problem::Lacks(_), .. })), "{:?}", outcome);
+            let output = folder.path().join(name.to_string());
+            let outcome = crate::trace::export::export(&trace, &everything(), format, &output);
+            let lacks = matches!(outcome, Err(TraceError::File { problem: Problem::Lacks(_), .. }));
+            prop_assert!(outcome.is_ok() || lacks, "{:?}", outcome);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Values as bytes: integers are LEB128, and sequences start with their length.
 //!
-//! Reading gives `None` for bytes that no writer would produce, and never allocates for more items than the input has bytes.
+//! Reading gives `None` for bytes that no writer would produce, and a length cannot make it allocate without end.
 
 use std::borrow::Cow;
 

@@ -1,10 +1,14 @@
 //! A memory instruction, fully described: the general path of every access, and what the timing model works from.
 
+use fearless_simd::prelude::*;
+use fearless_simd::u32x16;
+
 use super::context::{Context, Flow, Global, Source, Target};
 use super::fault::{FaultKind, Trap};
-use super::lanes::{Mask, Row, WARP_SIZE, each_lane, first_lane, join, lanes_where, split};
+use super::lanes::{HALF, LANE_NUMBERS, Mask, Row, WARP_SIZE, each_lane, first_lane, join, split, zeros};
 use super::local::STACK_TOP;
 use super::ops::atomic;
+use super::simd::on_unit;
 use super::transfer::{Addresses, Flat};
 use super::warp::Warp;
 use crate::gpu::kepler::isa::{Atomic, DataType};
@@ -147,8 +151,17 @@ impl Access {
         {
             return bytemuck::cast_slice_mut(&mut self.data[0][first..first + count]).copy_from_slice(block);
         }
+        match self.bytes {
+            4 => self.gather_lanes(lanes, memory, 4),
+            bytes => self.gather_lanes(lanes, memory, bytes.into()),
+        }
+    }
+
+    /// Inlined, so that the commonest size gets a loop of its own.
+    #[inline(always)]
+    fn gather_lanes(&mut self, lanes: Mask, memory: &(impl Flat + ?Sized), bytes: usize) {
         for lane in each_lane(lanes) {
-            if let Some(value) = memory.readable(self.addresses[lane], self.bytes.into()) {
+            if let Some(value) = memory.readable(self.addresses[lane], bytes) {
                 self.set_value(lane, value);
             }
         }
@@ -183,7 +196,7 @@ impl Access {
     }
 
     /// Takes one lane's value from its bytes in memory.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_value(&mut self, lane: usize, bytes: &[u8]) {
         let signed = self.data_type.is_some_and(DataType::is_signed);
         match *bytes {
@@ -226,7 +239,7 @@ impl Access {
     pub(super) fn write_back(&self, lanes: Mask, warp: &mut Warp) {
         if lanes != 0 && !matches!(self.kind, AccessKind::Store | AccessKind::Reduction(_)) {
             for word in 0..self.words() {
-                warp.rows[self.targets[word].0 as usize].merge(lanes, &self.data[word]);
+                warp.rows[self.targets[word].index()].merge(lanes, &self.data[word]);
             }
         }
     }
@@ -240,42 +253,51 @@ impl Access {
     }
 
     /// Takes the addresses of `lanes`, and sorts them by space. Gives the lanes that are misaligned.
+    fn locate_on(&mut self, simd: super::Simd, space: Space, addresses: Addresses, lanes: Mask) -> Mask {
+        on_unit!(simd, unit => self.locate(unit, space, addresses, lanes))
+    }
+
     #[inline(always)]
-    fn locate(&mut self, space: Space, addresses: Addresses, lanes: Mask) -> Mask {
-        let (offset, wide) = (addresses.offset, addresses.high.is_some());
-        let (mut low, mut high) = (Row::ZERO, *addresses.high.unwrap_or(&Row::ZERO));
-        for lane in 0..WARP_SIZE {
-            low[lane] = addresses.low[lane].wrapping_add_signed(offset);
-            let carry = u32::from(low[lane] < offset as u32).wrapping_add_signed(offset >> 31);
-            high[lane] = high[lane].wrapping_add(if wide { carry } else { 0 });
-            self.addresses[lane] = join(low[lane], high[lane]);
-        }
-        let (first, bytes) = (first_lane(lanes), u32::from(self.bytes));
-        let (first_low, first_high) = (low[first], high[first]);
+    fn locate<S: Simd>(&mut self, unit: S, space: Space, addresses: Addresses, lanes: Mask) -> Mask {
+        let (first, bytes, offset) = (first_lane(lanes), u32::from(self.bytes), addresses.offset);
+        let [first_low, first_high] = split(addresses.of(first));
         let start = first_low.wrapping_sub(first as u32 * bytes);
-        let all = |holds: Mask| lanes & !holds == 0;
-        let one_segment = all(lanes_where(|lane| high[lane] == first_high));
-        self.shape = if one_segment
-            && start.checked_add(WARP_SIZE as u32 * bytes).is_some()
-            && all(lanes_where(|lane| low[lane] == start.wrapping_add(lane as u32 * bytes)))
-        {
+        let (mut consecutive, mut uniform, mut aligned, mut shared, mut local) = (0, 0, 0, 0, 0);
+        for half in 0..2 {
+            let low = addresses.low.half(unit, half) + offset as u32;
+            let high = match addresses.high {
+                Some(high) => {
+                    let high = high.half(unit, half) + (offset >> 31) as u32;
+                    low.simd_lt(offset as u32).select(high + 1, high)
+                }
+                None => u32x16::splat(unit, 0),
+            };
+            let ((lower, upper), pairs) = (low.interleave(high), bytemuck::cast_mut::<_, [_; 4]>(&mut self.addresses));
+            lower.store_array(&mut pairs[2 * half]);
+            upper.store_array(&mut pairs[2 * half + 1]);
+            consecutive |=
+                zeros(low ^ (LANE_NUMBERS.half(unit, half) * bytes + start) | high ^ first_high) << (half * HALF);
+            uniform |= zeros(low ^ first_low | high ^ first_high) << (half * HALF);
+            aligned |= zeros(low & (bytes - 1)) << (half * HALF);
+            if space == Space::Generic {
+                shared |= zeros((low ^ SHARED_WINDOW.start as u32) >> WINDOW_BITS | high) << (half * HALF);
+                local |= zeros((low ^ LOCAL_WINDOW.start as u32) >> WINDOW_BITS | high) << (half * HALF);
+            }
+        }
+        self.shape = if lanes & !consecutive == 0 && start.checked_add(WARP_SIZE as u32 * bytes).is_some() {
             Shape::Consecutive
-        } else if one_segment && all(lanes_where(|lane| low[lane] == first_low)) {
+        } else if lanes & !uniform == 0 {
             Shape::Uniform
         } else {
             Shape::Scattered
         };
-        let inside = |window: u64| {
-            lanes & lanes_where(|lane| (high[lane] == 0) & (low[lane] >> WINDOW_BITS == window as u32 >> WINDOW_BITS))
-        };
         (self.shared, self.local) = match space {
             Space::Shared => (lanes, 0),
             Space::Local => (0, lanes),
-            Space::Generic if one_segment && first_high != 0 => (0, 0),
-            Space::Generic => (inside(SHARED_WINDOW.start), inside(LOCAL_WINDOW.start)),
+            Space::Generic => (lanes & shared, lanes & local),
         };
         self.global = lanes & !(self.shared | self.local);
-        lanes & lanes_where(|lane| low[lane] & (bytes - 1) != 0)
+        lanes & !aligned
     }
 }
 
@@ -286,10 +308,7 @@ impl Context<'_> {
         let addresses = operands.addresses(|source| source.row_of(rows, uniforms));
         self.accessed = true;
         access.begin(operands.kind, operands.data_type, operands.targets, lanes);
-        self.grid.card.simd.run(
-            #[inline(always)]
-            || access.locate(operands.space, addresses, lanes),
-        )
+        access.locate_on(self.grid.card.simd, operands.space, addresses, lanes)
     }
 
     /// Executes any load, store or atomic.
@@ -310,7 +329,7 @@ impl Context<'_> {
     pub(super) fn form_at(&mut self, operands: &Operands, addresses: Addresses, lanes: Mask) -> Result<(), Trap> {
         self.accessed = true;
         self.access.begin(operands.kind, operands.data_type, operands.targets, lanes);
-        let misaligned = self.access.locate(operands.space, addresses, lanes);
+        let misaligned = self.access.locate_on(self.grid.card.simd, operands.space, addresses, lanes);
         self.check_and_capture(operands, lanes, misaligned)
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Kepler counts warps, not threads: a warp arrives as a whole when any of its lanes executes BAR.
 
-use super::lanes::{Mask, WARP_SIZE, ones};
+use super::lanes::{Mask, WARP_SIZE, each_lane, ones};
 use crate::gpu::kepler::isa::Reduction;
 
 /// The barriers that a block has.
@@ -95,17 +95,21 @@ impl Barriers {
     /// Opens a barrier that has all its warps, if there is one, and gives its number and what it held.
     #[inline]
     pub fn open(&mut self) -> Option<(usize, Barrier)> {
-        let (number, _) = self.in_use().find(|(_, barrier)| barrier.arrived >= self.expected(barrier))?;
-        let barrier = std::mem::take(&mut self.barriers[number]);
-        self.in_use &= !(1 << number);
-        self.held -= barrier.waiting.count_ones();
-        Some((number, barrier))
+        for number in each_lane(self.in_use.into()) {
+            let barrier = &mut self.barriers[number % BARRIERS];
+            if barrier.arrived >= barrier.expected.unwrap_or(self.live) {
+                self.in_use &= !(1 << number);
+                self.held -= barrier.waiting.count_ones();
+                return Some((number, std::mem::take(barrier)));
+            }
+        }
+        None
     }
 
     /// The barriers at which a warp has arrived, with their numbers.
     #[inline]
     pub fn in_use(&self) -> impl Iterator<Item = (usize, &Barrier)> {
-        super::lanes::each_lane(self.in_use.into()).map(|number| (number, &self.barriers[number % BARRIERS]))
+        each_lane(self.in_use.into()).map(|number| (number, &self.barriers[number % BARRIERS]))
     }
 
     /// The warps that `barrier` needs.

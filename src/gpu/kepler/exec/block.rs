@@ -43,7 +43,7 @@ pub struct Block {
 
 impl Block {
     pub fn new(grid: &Grid) -> Self {
-        let warp = |index| Warp::new(index as usize, grid.program().rows(), grid.stack_bytes());
+        let warp = |index| Warp::new(index as usize, grid.program().storage.rows(), grid.stack_bytes());
         let common = Common {
             number: 0,
             position: Dim3::default(),
@@ -71,8 +71,8 @@ impl Block {
     /// Moves the block.
     pub fn place(&mut self, placement: Placement) {
         self.common.smx = placement.smx;
-        for (warp, &slot) in self.warps.iter_mut().zip(placement.warp_slots) {
-            warp.slot = slot;
+        for warp in &mut self.warps {
+            warp.slot = placement.warp_slots.get(warp.index).copied().unwrap_or(0);
         }
     }
 
@@ -158,7 +158,7 @@ impl Block {
     }
 
     /// Opens the barriers that the stop of `warp` has completed, and finds out when none ever will be.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(&mut self, warp: usize, grid: &Grid) -> Result<Released, Box<KernelFault>> {
         let mut released = Released::default();
         while let Some((number, barrier)) = self.common.barriers.open() {

@@ -7,8 +7,9 @@ use super::fault::{FaultKind, Trap};
 use super::flags::Flags;
 use super::grid::Grid;
 use super::lanes::{Mask, Row};
+pub use super::operand::{Source, Target};
 use super::program::Pc;
-use super::warp::{ServiceCall, Warp, WarpState, row};
+use super::warp::{ServiceCall, Warp, WarpState};
 use crate::mem::AddressSpace;
 
 /// An instruction, ready to run. It is given the active lanes that pass its guard, of which there is at least one.
@@ -27,36 +28,6 @@ pub enum Flow {
     Stop,
     /// The launch ends, for the reason given to [`Context::raise`].
     Fault,
-}
-
-/// A 32-bit input: a row of the warp's, or one that the whole grid shares (an immediate or a constant).
-#[derive(Clone, Copy, Debug)]
-pub struct Source {
-    pub(super) uniform: bool,
-    pub(super) row: u32,
-}
-
-impl Source {
-    /// The two words of the condition code.
-    pub(super) const FLAGS: [Self; 2] = [Target::FLAGS[0].source(), Target::FLAGS[1].source()];
-
-    #[inline(always)]
-    pub(super) fn row_of<'a>(self, warp_rows: &'a [Row], uniforms: &'a [Row]) -> &'a Row {
-        &std::hint::select_unpredictable(self.uniform, uniforms, warp_rows)[self.row as usize]
-    }
-}
-
-/// A 32-bit output.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Target(pub(super) u32);
-
-impl Target {
-    pub(super) const FLAGS: [Self; 2] = [Self(row::FLAGS[0]), Self(row::FLAGS[1])];
-
-    /// The way to read back what was written.
-    pub(super) const fn source(self) -> Source {
-        Source { uniform: false, row: self.0 }
-    }
 }
 
 /// A predicate as an input, perhaps negated.
@@ -118,20 +89,10 @@ pub struct Context<'a> {
     pub(super) accessed: bool,
     /// Whether a branch split the warp.
     pub(super) diverged: bool,
-    pub(super) trap: Option<Trap>,
+    pub(super) trap: Option<Box<Trap>>,
 }
 
 impl Context<'_> {
-    #[inline(always)]
-    pub fn read(&self, source: Source) -> &Row {
-        source.row_of(&self.warp.rows, self.uniforms)
-    }
-
-    #[inline(always)]
-    pub fn write(&mut self, target: Target, lanes: Mask, value: &Row) {
-        self.warp.rows[target.0 as usize].merge(lanes, value);
-    }
-
     #[inline(always)]
     pub fn test(&self, test: Test) -> Mask {
         test.lanes(self.warp)
@@ -158,7 +119,7 @@ impl Context<'_> {
     /// Ends the launch because of what `lane` did.
     #[cold]
     pub fn raise(&mut self, lane: usize, kind: FaultKind) -> Flow {
-        self.trap = Some(Trap { lane, kind });
+        self.trap = Some(Box::new(Trap { lane, kind }));
         Flow::Fault
     }
 

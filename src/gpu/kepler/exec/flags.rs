@@ -2,7 +2,7 @@
 
 const CARRY_OUT: u32 = 1 << 31;
 const CARRY_INTO_SIGN: u32 = 1 << 30;
-const SIGN: u32 = 1;
+const SIGN: u32 = 1 << 29;
 
 /// The four flags, in the form that is cheapest to make. Nearly every 64-bit address sets them, for its carry alone.
 #[derive(Clone, Copy, Debug)]
@@ -15,7 +15,8 @@ pub struct Flags {
 impl Flags {
     #[inline(always)]
     pub fn new(zero: bool, sign: bool, carry: bool, overflow: bool) -> Self {
-        let bits = u32::from(carry) * CARRY_OUT + u32::from(carry != overflow) * CARRY_INTO_SIGN + u32::from(sign);
+        let bits =
+            u32::from(carry) * CARRY_OUT + u32::from(carry != overflow) * CARRY_INTO_SIGN + u32::from(sign) * SIGN;
         Self { nonzero: u32::from(!zero), bits }
     }
 
@@ -28,7 +29,7 @@ impl Flags {
     /// The flags of an integer result that involved no addition.
     #[inline(always)]
     pub fn of_integer(value: u32) -> Self {
-        Self { nonzero: value, bits: value >> 31 }
+        Self { nonzero: value, bits: value >> 2 & SIGN }
     }
 
     /// The flags of a floating-point result. A NaN is both zero and negative.
@@ -41,7 +42,7 @@ impl Flags {
     #[inline(always)]
     pub fn of_sum(a: u32, b: u32, sum: u32) -> Self {
         let carries = a & b | (a | b) & !sum;
-        Self { nonzero: sum, bits: carries & (CARRY_OUT | CARRY_INTO_SIGN) | sum >> 31 }
+        Self { nonzero: sum, bits: carries & (CARRY_OUT | CARRY_INTO_SIGN) | sum >> 2 & SIGN }
     }
 
     /// The flags of a long number, given `nonzero` of its lower words: it is zero only if they all are.
@@ -53,6 +54,12 @@ impl Flags {
     /// The flags as R2P takes them.
     pub fn from_nibble(nibble: u32) -> Self {
         Self::new(nibble & 1 != 0, nibble & 2 != 0, nibble & 4 != 0, nibble & 8 != 0)
+    }
+
+    /// A number under 16 that tells these flags from all others.
+    #[inline(always)]
+    pub fn key(self) -> u32 {
+        self.bits >> 28 | u32::from(self.zero())
     }
 
     /// The flags as P2R gives them.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::lanes::{Row, WARP_SIZE};
 use super::local::STACK_TOP;
-use super::lowering::Uniform;
+use super::operand::Uniform;
 use super::program::{Pc, Program};
 use super::simd::Simd;
 use crate::clock::Frequency;
@@ -76,7 +76,7 @@ impl Grid {
                 grid.constant(bank.into(), offset.into(), 4, space).map_or(0, bytemuck::pod_read_unaligned)
             }
         };
-        grid.uniforms = grid.program.uniforms().iter().map(value).map(Row::splat).collect();
+        grid.uniforms = grid.program.storage.uniforms().iter().map(value).map(Row::splat).collect();
         grid
     }
 

@@ -5,8 +5,14 @@
 
 use std::ops::{Deref, DerefMut};
 
+use fearless_simd::prelude::*;
+use fearless_simd::u32x16;
+
 /// The threads in a warp.
 pub const WARP_SIZE: usize = 32;
+
+/// The lanes in half a warp, which is the widest vector of any host.
+pub const HALF: usize = 16;
 
 /// A set of lanes: bit `n` stands for lane `n`.
 pub type Mask = u32;
@@ -23,6 +29,32 @@ pub const LANE_BITS: Row = {
         lane += 1;
     }
     Row(bits)
+};
+
+/// Each lane's number.
+pub const LANE_NUMBERS: Row = {
+    let mut numbers = [0; WARP_SIZE];
+    let mut lane = 0;
+    while lane < WARP_SIZE {
+        numbers[lane] = lane as u32;
+        lane += 1;
+    }
+    Row(numbers)
+};
+
+#[repr(align(32))]
+struct Spread([[u32; 8]; 256]);
+
+/// Each mask of eight lanes, spread over them. If the compiler could see through this it would use masked stores,
+/// which on some hosts are ten times slower than a blend.
+static SPREAD: Spread = {
+    let mut table = [[0; 8]; 256];
+    let mut entry = 0;
+    while entry < 256 * 8 {
+        table[entry / 8][entry % 8] = ones((entry / 8) >> (entry % 8) & 1 != 0);
+        entry += 1;
+    }
+    Spread(table)
 };
 
 /// One 32-bit value for each lane: a register of a warp.
@@ -49,15 +81,28 @@ impl Row {
         row
     }
 
+    /// All ones in the lanes of `mask`, and zero in the others.
+    #[inline(always)]
+    pub fn from_mask(mask: Mask) -> Self {
+        let eight = |first: u32| SPREAD.0[(mask >> first) as usize % 256];
+        Self(bytemuck::cast([eight(0), eight(8), eight(16), eight(24)]))
+    }
+
+    /// Its lower (0) or upper (1) half, as a vector.
+    #[inline(always)]
+    pub fn half<S: Simd>(&self, unit: S, half: usize) -> u32x16<S> {
+        u32x16::load_array_ref(unit, &self.as_chunks().0[half])
+    }
+
     /// Takes `lanes` from `new` and keeps the others.
     #[inline(always)]
     pub fn merge(&mut self, lanes: Mask, new: &Self) {
         if lanes == ALL_LANES {
             *self = *new;
         } else {
-            for lane in 0..WARP_SIZE {
-                let kept = ones(!has_lane(lanes, lane));
-                self[lane] = self[lane] & kept | new[lane] & !kept;
+            let taken = Self::from_mask(lanes);
+            for (lane, value) in self.iter_mut().enumerate() {
+                *value = *value & !taken[lane] | new[lane] & taken[lane];
             }
         }
     }
@@ -99,6 +144,12 @@ pub fn lanes_where(mut test: impl FnMut(usize) -> bool) -> Mask {
         mask |= ones(test(lane)) & LANE_BITS[lane];
     }
     mask
+}
+
+/// The lanes of half a warp that hold zero.
+#[inline(always)]
+pub fn zeros<S: Simd>(half: u32x16<S>) -> Mask {
+    half.simd_eq(0).to_bitmask() as Mask
 }
 
 /// The lowest lane of a mask that is not empty.

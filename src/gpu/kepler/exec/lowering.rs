@@ -4,13 +4,12 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashMap;
-
 use super::context::{Context, Flow, Handler, PredicateTarget, Source, Target, Test};
-use super::lanes::{Mask, Row, WARP_SIZE, each_lane, has_lane, ones, split};
+use super::lanes::{Mask, Row, WARP_SIZE, each_lane, ones, split};
+use super::operand::{Storage, Uniform};
 use super::program::{Line, Pc};
 use super::simd::Simd;
-use super::warp::{DISCARDED_PREDICATE, row};
+use super::warp::DISCARDED_PREDICATE;
 use crate::gpu::kepler::cubin::ModuleImage;
 use crate::gpu::kepler::isa::{Flag, Instruction, ModifierKind, Operand, Predicate, Register, Value};
 
@@ -19,48 +18,6 @@ pub struct Unsupported(pub String);
 
 /// A handler, or why there is none.
 pub type Lowered = Result<Handler, Unsupported>;
-
-/// A value that is the same for every thread of a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Uniform {
-    Immediate(u32),
-    Constant { bank: u8, offset: u16 },
-}
-
-/// The registers and uniform values that a program's handlers have asked for.
-#[derive(Default)]
-pub(super) struct Storage {
-    registers: u32,
-    uniforms: Vec<Uniform>,
-    uniform_rows: FxHashMap<Uniform, u32>,
-}
-
-impl Storage {
-    pub fn rows(&self) -> usize {
-        (row::R0 + self.registers) as usize
-    }
-
-    pub fn uniforms(&self) -> &[Uniform] {
-        &self.uniforms
-    }
-
-    /// The row of word `word` of a value that starts at `register`, unless that is RZ.
-    fn register(&mut self, register: Register, word: usize) -> Option<u32> {
-        let number = u32::from(register.0) + word as u32;
-        (number < Register::ZERO.0.into()).then(|| {
-            self.registers = self.registers.max(number + 1);
-            row::R0 + number
-        })
-    }
-
-    fn uniform(&mut self, uniform: Uniform) -> Source {
-        let row = *self.uniform_rows.entry(uniform).or_insert_with(|| {
-            self.uniforms.push(uniform);
-            self.uniforms.len() as u32 - 1
-        });
-        Source { uniform: true, row }
-    }
-}
 
 pub(super) fn test_of(predicate: Predicate) -> Test {
     Test { predicate: predicate.index, flip: ones(predicate.negated) }
@@ -124,8 +81,7 @@ impl Lowering<'_> {
 
     /// One word of the value that starts at `register`.
     pub fn register(&self, register: Register, word: usize) -> Source {
-        let row = self.storage.borrow_mut().register(register, word);
-        row.map_or_else(|| self.immediate(0), |row| Target(row).source())
+        self.storage.borrow_mut().source(register, word)
     }
 
     /// A source that reads a word of constant memory.
@@ -151,7 +107,7 @@ impl Lowering<'_> {
     /// One word of a wide destination.
     pub fn target_word(&self, n: usize, word: usize) -> Target {
         let register = self.operand(n).register().unwrap_or(Register::ZERO);
-        Target(self.storage.borrow_mut().register(register, word).unwrap_or(row::DISCARD))
+        self.storage.borrow_mut().target(register, word)
     }
 
     /// Operand `n` as a source predicate; one that is not there is PT.
@@ -191,10 +147,10 @@ impl Lowering<'_> {
         self.simd.handler(
             #[inline(always)]
             move |context, lanes| {
-                let (inputs, holds) = (Inputs::read(context, &sources), context.test(test));
+                let (inputs, holds) = (Inputs::read(context, &sources), Row::from_mask(context.test(test)));
                 let mut result = Row::ZERO;
                 for lane in 0..WARP_SIZE {
-                    result[lane] = function(inputs.lane(lane), has_lane(holds, lane));
+                    result[lane] = function(inputs.lane(lane), holds[lane] != 0);
                 }
                 context.write(target, lanes, &result);
                 Flow::Next
@@ -250,9 +206,15 @@ pub struct Inputs<'a, const N: usize>([&'a Row; N]);
 impl<'a, const N: usize> Inputs<'a, N> {
     #[inline(always)]
     pub fn read(context: &'a Context, sources: &[Source; N]) -> Self {
+        Self::with(|n| context.read(sources[n]))
+    }
+
+    /// For a handler that must borrow other parts of its context too.
+    #[inline(always)]
+    pub fn with(read: impl Fn(usize) -> &'a Row) -> Self {
         let mut rows = [&Row::ZERO; N];
         for (n, row) in rows.iter_mut().enumerate() {
-            *row = context.read(sources[n]);
+            *row = read(n);
         }
         Self(rows)
     }

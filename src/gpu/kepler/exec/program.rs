@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use super::context::{Handler, Test};
 use super::fault::FaultKind;
 use super::lanes::first_lane;
-use super::lowering::{Lowering, Storage, Uniform, Unsupported, test_of};
+use super::lowering::{Lowering, Unsupported, test_of};
+use super::operand::Storage;
 use super::ops;
 use super::simd::Simd;
 use crate::gpu::kepler::cubin::{Function, ModuleImage};
@@ -54,7 +55,7 @@ pub struct Program {
     entry_address: u32,
     pub(super) ops: Vec<Op>,
     lines: Vec<Line>,
-    storage: Storage,
+    pub(super) storage: Storage,
 }
 
 impl Program {
@@ -124,15 +125,6 @@ impl Program {
     /// The instruction that a jump to `address` runs.
     pub(super) fn find(&self, address: u32) -> Option<Pc> {
         find(&self.lines, address)
-    }
-
-    /// The size of a warp's register file.
-    pub(super) fn rows(&self) -> usize {
-        self.storage.rows()
-    }
-
-    pub(super) fn uniforms(&self) -> &[Uniform] {
-        self.storage.uniforms()
     }
 }
 

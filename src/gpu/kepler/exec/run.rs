@@ -98,7 +98,7 @@ impl Block {
         let op = &grid.program().ops[pc];
         let lanes = active & op.guard.lanes(&self.warps[warp]);
         let mut context = self.context(warp, grid, Global::Deferred(space), access, Clock { cycle, pc, pace: 0 });
-        let flow = if lanes == 0 { Flow::Next } else { (op.handler)(&mut context, lanes) };
+        let flow = if lanes == 0 { Flow::Next } else { (*op.handler)(&mut context, lanes) };
         let Context { accessed, diverged, trap, .. } = context;
         let mut step = Step { pc, active, lanes, accessed, diverged, released: 0, opened: 0, flow };
         match flow {
@@ -205,12 +205,13 @@ impl Block {
         clock: Clock,
     ) -> Context<'a> {
         let (warp, block, uniforms) = (&mut self.warps[warp], &mut self.common, &grid.uniforms[..]);
+        assert!(grid.program().storage.fits(&warp.rows, uniforms), "a block runs only the grid that it was made for");
         Context { warp, block, grid, uniforms, global, access, clock, accessed: false, diverged: false, trap: None }
     }
 
     #[cold]
-    fn trapped(&self, grid: &Grid, warp: usize, pc: Pc, trap: Option<Trap>) -> Box<KernelFault> {
-        let Trap { lane, kind } = trap.unwrap_or(Trap { lane: 0, kind: FaultKind::Trap });
+    fn trapped(&self, grid: &Grid, warp: usize, pc: Pc, trap: Option<Box<Trap>>) -> Box<KernelFault> {
+        let Trap { lane, kind } = trap.map_or(Trap { lane: 0, kind: FaultKind::Trap }, |trap| *trap);
         self.fault(grid, warp, Some(lane), pc, kind)
     }
 }
@@ -222,7 +223,7 @@ fn run_straight(ops: &[Op], mut pc: Pc, active: Mask, context: &mut Context) -> 
         let op = &ops[pc];
         let lanes = active & context.test(op.guard);
         if lanes != 0 {
-            let flow = (op.handler)(context, lanes);
+            let flow = (*op.handler)(context, lanes);
             if flow != Flow::Next {
                 return (flow, pc);
             }

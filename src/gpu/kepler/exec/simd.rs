@@ -2,92 +2,145 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+use fearless_simd::Fallback as Baseline;
+use fearless_simd::Level;
+#[cfg(target_arch = "aarch64")]
+use fearless_simd::Neon as Baseline;
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::Sse2 as Baseline;
+
 use super::context::{Context, Flow, Handler};
 use super::lanes::Mask;
 
-/// A vector unit that this host has. The field is private, so holding a value proves that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Simd(Unit);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Unit {
-    Portable,
+/// A vector unit that this host has. Each variant holds fearless_simd's proof of that.
+#[derive(Clone, Copy, Debug)]
+pub enum Simd {
+    /// What every host of this architecture has.
+    Portable(Baseline),
     #[cfg(target_arch = "x86_64")]
-    Avx2,
+    Avx2(fearless_simd::Avx2),
     #[cfg(target_arch = "x86_64")]
-    Avx512,
+    Avx512(fearless_simd::Avx512),
 }
 
-/// Defines, for one vector unit, the test for it and the two ways to compile a closure for it.
-macro_rules! vector_unit {
-    ($unit:ident: $($feature:tt),+) => {
+/// A handler that is written with vector types, where the compiler cannot be trusted to find them.
+pub trait Explicit: Send + Sync + 'static {
+    /// Must be `#[inline(always)]`.
+    fn run<S: fearless_simd::Simd>(&self, unit: S, context: &mut Context, lanes: Mask) -> Flow;
+}
+
+/// Defines a function that boxes a handler for one unit. The box's closure inherits the function's features and `body`
+/// is inlined into it, so there is no dispatch left at run time. The features are those that the unit's proof covers.
+macro_rules! compiler {
+    ($name:ident, $features:literal) => {
         #[cfg(target_arch = "x86_64")]
-        mod $unit {
-            use super::*;
-
-            pub fn is_present() -> bool {
-                $(std::arch::is_x86_feature_detected!($feature))&&+
-            }
-
-            /// The new closure inherits this function's features, and `body` is inlined into it.
-            $(#[target_feature(enable = $feature)])+
-            pub fn handler(body: impl Fn(&mut Context, Mask) -> Flow + Send + Sync + 'static) -> Handler {
-                Box::new(move |context, lanes| body(context, lanes))
-            }
-
-            $(#[target_feature(enable = $feature)])+
-            pub fn run<T>(body: impl FnOnce() -> T) -> T {
-                body()
-            }
+        #[target_feature(enable = $features)]
+        fn $name(body: impl Fn(&mut Context, Mask) -> Flow + Send + Sync + 'static) -> Handler {
+            Box::new(move |context, lanes| body(context, lanes))
         }
     };
 }
 
-vector_unit!(avx2: "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
-vector_unit!(avx512: "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd", "bmi1", "bmi2", "lzcnt", "popcnt");
+compiler!(for_avx2, "avx2,bmi1,bmi2,cmpxchg16b,f16c,fma,fxsr,lzcnt,movbe,popcnt,xsave");
+compiler!(
+    for_avx512,
+    "adx,aes,avx512bitalg,avx512bw,avx512cd,avx512dq,avx512f,avx512ifma,avx512vbmi,avx512vbmi2,avx512vl,avx512vnni,\
+     avx512vpopcntdq,bmi1,bmi2,cmpxchg16b,fma,fxsr,gfni,lzcnt,movbe,pclmulqdq,popcnt,rdrand,rdseed,sha,vaes,\
+     vpclmulqdq,xsave,xsavec,xsaveopt,xsaves"
+);
+
+/// Boxes the closure that `$body` gives for each unit, with `$unit` as that unit's proof.
+macro_rules! compile {
+    ($simd:expr, $unit:pat => $body:expr) => {
+        match $simd {
+            Simd::Portable($unit) => Box::new($body),
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the variant's proof shows that the host has these features.
+            Simd::Avx2($unit) => unsafe { for_avx2($body) },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: as above.
+            Simd::Avx512($unit) => unsafe { for_avx512($body) },
+        }
+    };
+}
+
+/// Evaluates `$body` on a vector unit, with `$unit` as its proof. Only what is inlined into it gains.
+macro_rules! on_unit {
+    ($simd:expr, $unit:ident => $body:expr) => {{
+        use fearless_simd::Simd as _;
+        match $simd {
+            $crate::gpu::kepler::exec::Simd::Portable($unit) => $unit.vectorize(
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::gpu::kepler::exec::Simd::Avx2($unit) => $unit.vectorize(
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::gpu::kepler::exec::Simd::Avx512($unit) => $unit.vectorize(
+                #[inline(always)]
+                || $body,
+            ),
+        }
+    }};
+}
+pub(super) use on_unit;
 
 impl Simd {
     /// The units of this host, narrowest first.
     pub fn available() -> impl Iterator<Item = Self> {
         let units = [
-            (Unit::Portable, true),
+            #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+            Some(Self::Portable(Baseline::new())),
+            #[cfg(target_arch = "aarch64")]
+            Level::new().as_neon().map(Self::Portable),
             #[cfg(target_arch = "x86_64")]
-            (Unit::Avx2, avx2::is_present()),
+            Level::new().as_sse2().map(Self::Portable),
             #[cfg(target_arch = "x86_64")]
-            (Unit::Avx512, avx512::is_present()),
+            Level::new().as_avx2().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Level::new().as_avx512().map(Self::Avx512),
         ];
-        units.into_iter().filter_map(|(unit, present)| present.then_some(Self(unit)))
+        units.into_iter().flatten()
     }
 
     /// The widest unit of this host.
     pub fn widest() -> Self {
-        Self::available().last().unwrap_or(Self(Unit::Portable))
+        Self::available().last().expect("every host has its architecture's baseline")
     }
 
     /// Compiles a handler for this unit. Only what is inlined gains, so mark `body` with `#[inline(always)]`.
     pub fn handler(self, body: impl Fn(&mut Context, Mask) -> Flow + Send + Sync + 'static) -> Handler {
-        match self.0 {
-            Unit::Portable => Box::new(body),
-            // SAFETY: `available` found the unit's features on this host.
-            #[cfg(target_arch = "x86_64")]
-            Unit::Avx2 => unsafe { avx2::handler(body) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Unit::Avx512 => unsafe { avx512::handler(body) },
-        }
+        compile!(self, _ => body)
+    }
+
+    /// The same for a handler that uses vector types.
+    pub fn explicit(self, body: impl Explicit) -> Handler {
+        compile!(self, unit => std::convert::identity(
+            #[inline(always)]
+            move |context: &mut Context, lanes| body.run(unit, context, lanes)
+        ))
     }
 
     /// Runs `body`, which is marked in the same way, on this unit.
-    #[inline]
+    #[inline(always)]
     pub fn run<T>(self, body: impl FnOnce() -> T) -> T {
-        match self.0 {
-            Unit::Portable => body(),
-            // SAFETY: `available` found the unit's features on this host.
-            #[cfg(target_arch = "x86_64")]
-            Unit::Avx2 => unsafe { avx2::run(body) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Unit::Avx512 => unsafe { avx512::run(body) },
-        }
+        on_unit!(self, unit => body())
     }
+}
+
+/// Asks the host to start loading the memory that lies `bytes` after `place`, whether or not there is any.
+#[inline(always)]
+pub fn prefetch<T>(place: &T, bytes: usize) {
+    let address = std::ptr::from_ref(place).cast::<i8>().wrapping_add(bytes);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, and it is only a hint, which never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }

@@ -1,13 +1,24 @@
 //! The fast path of loads and stores: each half-warp is moved as a block if its addresses are consecutive or equal.
+//! Blocks that are 16 threads wide are common, and give each half its own row of a matrix.
 //!
-//! These functions give up on anything unusual, a fault included. [`Access`](super::Access) then does the
-//! instruction again, lane by lane.
+//! It gives up on anything unusual, a fault included. [`Access`](super::Access) then does the lanes that are left.
 
-use super::lanes::{Mask, Row, each_lane, first_lane, has_lane, join, ones};
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use fearless_simd::prelude::*;
+use fearless_simd::u32x16;
+
+use super::access::Operands;
+use super::context::{Context, Flow, Global};
+use super::lanes::{ALL_LANES, HALF, LANE_NUMBERS, Mask, Row, each_lane, first_lane, join, zeros};
+use super::lowering::Inputs;
+use super::simd::{Explicit, prefetch};
 use crate::mem::{AddressSpace, Permissions};
 
-/// Blocks that are 16 threads wide are common, and give each half of a warp its own row of a matrix.
-const HALF: usize = 16;
+/// Later warps mostly go on where this one stops, and the host's own prefetcher gives up at the end of a page.
+const PREFETCH_BYTES: usize = 1024;
+const WHOLE_HALF: Mask = 0xffff;
 
 /// Memory that is a plain range of bytes.
 pub trait Flat {
@@ -51,111 +62,227 @@ pub struct Addresses<'a> {
 impl Addresses<'_> {
     #[inline(always)]
     pub fn of(&self, lane: usize) -> u64 {
-        match self.high {
-            Some(high) => join(self.low[lane], high[lane]).wrapping_add_signed(self.offset.into()),
-            None => self.low[lane].wrapping_add_signed(self.offset).into(),
-        }
+        self.at(self.low[lane], self.high.unwrap_or(&Row::ZERO)[lane])
     }
 
-    /// If the `lanes` of the half-warp at `base` are `STRIDE` bytes apart, the address that lane `base` would have.
+    /// The address of a lane whose registers hold these words.
     #[inline(always)]
-    fn start<const STRIDE: usize>(&self, base: usize, lanes: Mask) -> Option<u64> {
-        let first = first_lane(lanes) % HALF;
-        let (address, low) = (self.of(base + first), self.low[base + first].checked_sub((first * STRIDE) as u32)?);
-        low.checked_add((HALF * STRIDE) as u32)?;
-        let (high, mut differences) = (self.high.unwrap_or(&Row::ZERO), 0);
-        for lane in 0..HALF {
-            let difference = self.low[base + lane] ^ low.wrapping_add((lane * STRIDE) as u32);
-            differences |= (difference | high[base + lane] ^ high[base + first]) & ones(has_lane(lanes, lane));
-        }
-        (differences == 0).then_some(address.wrapping_sub((first * STRIDE) as u64))
+    fn at(&self, low: u32, high: u32) -> u64 {
+        let width = if self.high.is_some() { u64::MAX } else { u32::MAX.into() };
+        join(low, high).wrapping_add_signed(self.offset.into()) & width
     }
 }
 
-/// Word `word` of a little-endian value of `BYTES` bytes, zero-extended.
-#[inline(always)]
-pub fn word_of<const BYTES: usize>(value: &[u8], word: usize) -> u32 {
-    let mut bytes = [0; 4];
-    bytes[..BYTES.min(4)].copy_from_slice(&value[4 * word..][..BYTES.min(4)]);
-    u32::from_le_bytes(bytes)
+/// What one lane moves, as it lies in memory, which is little-endian like the host. It fills `WORDS` registers.
+pub trait Element<const WORDS: usize>: Pod {
+    fn word(self, word: usize) -> u32;
+    fn from_words(words: [u32; WORDS]) -> Self;
 }
 
-#[inline(always)]
-fn set_word<const BYTES: usize>(value: &mut [u8], word: usize, new: u32) {
-    value[4 * word..][..BYTES.min(4)].copy_from_slice(&new.to_le_bytes()[..BYTES.min(4)]);
-}
-
-#[inline(always)]
-fn aligned<const BYTES: usize>(address: u64) -> Option<u64> {
-    address.is_multiple_of(BYTES as u64).then_some(address)
-}
-
-/// Loads `BYTES` bytes, which fill `WORDS` registers, for each of `lanes`. Other lanes of `values` may be changed too.
-#[inline(always)]
-pub fn load<const BYTES: usize, const WORDS: usize>(
-    memory: &(impl Flat + ?Sized),
-    addresses: Addresses,
-    lanes: Mask,
-    values: &mut [Row; WORDS],
-) -> Option<()> {
-    for base in [0, HALF] {
-        let lanes = lanes >> base & 0xffff;
-        if lanes == 0 {
-            continue;
-        }
-        if let Some(start) = addresses.start::<BYTES>(base, lanes)
-            && let Some(block) = memory.readable(aligned::<BYTES>(start)?, HALF * BYTES)
-        {
-            for lane in 0..HALF {
-                for (word, row) in values.iter_mut().enumerate() {
-                    row[base + lane] = word_of::<BYTES>(&block[lane * BYTES..], word);
-                }
+macro_rules! narrow_elements {
+    ($($type:ty),+) => {$(
+        impl Element<1> for $type {
+            #[inline(always)]
+            fn word(self, _: usize) -> u32 {
+                i32::from(self) as u32
             }
-        } else if let Some(address) = addresses.start::<0>(base, lanes) {
-            let value = memory.readable(aligned::<BYTES>(address)?, BYTES)?;
-            for (word, row) in values.iter_mut().enumerate() {
-                row[base..base + HALF].copy_from_slice(&[word_of::<BYTES>(value, word); HALF]);
+
+            #[inline(always)]
+            fn from_words([word]: [u32; 1]) -> Self {
+                word as Self
+            }
+        }
+    )+};
+}
+
+narrow_elements!(u8, i8, u16, i16);
+
+impl<const WORDS: usize> Element<WORDS> for [u32; WORDS] {
+    #[inline(always)]
+    fn word(self, word: usize) -> u32 {
+        self[word]
+    }
+
+    #[inline(always)]
+    fn from_words(words: [u32; WORDS]) -> Self {
+        words
+    }
+}
+
+/// The `T` at `address`, which must be a multiple of `alignment`.
+#[inline(always)]
+fn read<T: Pod>(memory: &(impl Flat + ?Sized), address: u64, alignment: usize) -> Option<&T> {
+    address.is_multiple_of(alignment as u64).then_some(())?;
+    bytemuck::try_from_bytes(memory.readable(address, size_of::<T>())?).ok()
+}
+
+#[inline(always)]
+fn write<T: Pod>(memory: &mut (impl Flat + ?Sized), address: u64, alignment: usize) -> Option<&mut T> {
+    address.is_multiple_of(alignment as u64).then_some(())?;
+    bytemuck::try_from_bytes_mut(memory.writable(address, size_of::<T>())?).ok()
+}
+
+/// The active lanes of one half of a warp.
+#[derive(Clone, Copy)]
+struct Half<S> {
+    unit: S,
+    index: usize,
+    /// Bit `n` stands for lane `n` of this half.
+    lanes: Mask,
+}
+
+impl<S: Simd> Half<S> {
+    #[inline(always)]
+    fn of(self, row: &Row) -> u32x16<S> {
+        row.half(self.unit, self.index)
+    }
+
+    /// Its lanes, by their numbers in the warp.
+    #[inline(always)]
+    fn in_warp(self) -> Mask {
+        self.lanes << (self.index * HALF)
+    }
+
+    /// If its lanes are `stride` bytes apart, the address that the first has or would have.
+    #[inline(always)]
+    fn start(self, addresses: Addresses, stride: usize) -> Option<u64> {
+        let first = first_lane(self.in_warp());
+        let low = addresses.low[first].checked_sub((first % HALF * stride) as u32)?;
+        low.checked_add((HALF * stride) as u32)?;
+        let steps = LANE_NUMBERS.half(self.unit, 0) * stride as u32;
+        let (mut differences, mut high) = (self.of(addresses.low) ^ (steps + low), 0);
+        if let Some(row) = addresses.high {
+            high = row[first];
+            differences |= self.of(row) ^ high;
+        }
+        (self.lanes & !zeros(differences) == 0).then_some(addresses.at(low, high))
+    }
+
+    /// Sets its active lanes of `row`.
+    #[inline(always)]
+    fn merge(self, row: &mut Row, mut new: u32x16<S>) {
+        if self.lanes != WHOLE_HALF {
+            let taken = self.of(&Row::from_mask(self.in_warp()));
+            new = self.of(row) & !taken | new & taken;
+        }
+        new.store_array(&mut row.as_chunks_mut().0[self.index]);
+    }
+}
+
+/// A load or, if `STORE`, a store of an `E` for each lane, in shared memory or else at generic addresses.
+pub struct Transfer<E, const WORDS: usize, const STORE: bool, const SHARED: bool>(Operands, PhantomData<fn(E)>);
+
+impl<E: Element<WORDS>, const WORDS: usize, const STORE: bool, const SHARED: bool> Explicit
+    for Transfer<E, WORDS, STORE, SHARED>
+{
+    #[inline(always)]
+    fn run<S: Simd>(&self, unit: S, context: &mut Context, lanes: Mask) -> Flow {
+        if let Global::Deferred(_) = context.global {
+            if !SHARED {
+                return context.access_memory(&self.0, lanes);
+            }
+            context.describe(&self.0, lanes);
+        }
+        let half = |index: usize, lanes: Mask| Half { unit, index, lanes: lanes >> (index * HALF) & WHOLE_HALF };
+        // The commonest case gets a copy of the code in which the lanes are a constant.
+        let left = if size_of::<E>() == 4 && lanes == ALL_LANES {
+            self.half(context, half(0, ALL_LANES)) | self.half(context, half(1, ALL_LANES))
+        } else {
+            let mut left = 0;
+            for index in 0..2 {
+                left |= self.half(context, half(index, lanes));
+            }
+            left
+        };
+        if left == 0 { Flow::Next } else { context.access_memory(&self.0, left) }
+    }
+}
+
+impl<E: Element<WORDS>, const WORDS: usize, const STORE: bool, const SHARED: bool> Transfer<E, WORDS, STORE, SHARED> {
+    pub fn new(operands: Operands) -> Self {
+        Self(operands, PhantomData)
+    }
+
+    #[inline(always)]
+    fn addresses<'a>(&self, rows: &'a [Row], uniforms: &'a [Row]) -> Addresses<'a> {
+        let addresses = self.0.addresses(|source| source.row_of(rows, uniforms));
+        Addresses { high: if SHARED { None } else { addresses.high }, ..addresses }
+    }
+
+    /// Gives the lanes that it could not do.
+    #[inline(always)]
+    fn half<S: Simd>(&self, context: &mut Context, half: Half<S>) -> Mask {
+        let (rows, uniforms, shared) = (&mut *context.warp.rows, context.uniforms, &mut *context.block.shared.bytes);
+        match &mut context.global {
+            _ if half.lanes == 0 => 0,
+            _ if SHARED && STORE => self.store(shared, half, rows, uniforms),
+            _ if SHARED => self.load(shared, half, rows, uniforms),
+            Global::Direct(space) if STORE => self.store(&mut **space, half, rows, uniforms),
+            Global::Direct(space) => self.load(&**space, half, rows, uniforms),
+            Global::Deferred(_) => half.in_warp(),
+        }
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(&self, memory: &(impl Flat + ?Sized), half: Half<S>, rows: &mut [Row], uniforms: &[Row]) -> Mask {
+        let (bytes, targets, addresses) = (size_of::<E>(), &self.0.targets[..WORDS], self.addresses(rows, uniforms));
+        if let Some(start) = half.start(addresses, bytes)
+            && let Some(block) = read::<[E; HALF]>(memory, start, bytes)
+        {
+            if !SHARED {
+                prefetch(block, PREFETCH_BYTES);
+            }
+            for (word, target) in targets.iter().enumerate() {
+                let words = match bytemuck::try_cast_ref(block) {
+                    Ok(words) => u32x16::load_array_ref(half.unit, words),
+                    Err(_) => u32x16::from_fn(half.unit, |lane| block[lane].word(word)),
+                };
+                half.merge(&mut rows[target.index()], words);
+            }
+        } else if let Some(address) = half.start(addresses, 0)
+            && let Some(&element) = read::<E>(memory, address, bytes)
+        {
+            for (word, target) in targets.iter().enumerate() {
+                half.merge(&mut rows[target.index()], u32x16::splat(half.unit, element.word(word)));
             }
         } else {
-            for lane in each_lane(lanes << base) {
-                let value = memory.readable(aligned::<BYTES>(addresses.of(lane))?, BYTES)?;
-                for (word, row) in values.iter_mut().enumerate() {
-                    row[lane] = word_of::<BYTES>(value, word);
+            // A target may be an address register.
+            let (low, high) = (*addresses.low, *addresses.high.unwrap_or(&Row::ZERO));
+            let addresses = Addresses { low: &low, high: addresses.high.and(Some(&high)), offset: addresses.offset };
+            for lane in each_lane(half.in_warp()) {
+                let Some(element) = read::<E>(memory, addresses.at(low[lane], high[lane]), bytes) else {
+                    return half.in_warp() >> lane << lane;
+                };
+                for (word, target) in targets.iter().enumerate() {
+                    rows[target.index()][lane] = element.word(word);
                 }
             }
         }
+        0
     }
-    Some(())
-}
 
-/// Stores `BYTES` bytes from `WORDS` registers for each of `lanes`. Of lanes with one address, the highest wins.
-#[inline(always)]
-pub fn store<const BYTES: usize, const WORDS: usize>(
-    memory: &mut (impl Flat + ?Sized),
-    addresses: Addresses,
-    lanes: Mask,
-    values: [&Row; WORDS],
-) -> Option<()> {
-    for base in [0, HALF] {
-        let lanes = lanes >> base & 0xffff;
-        if lanes == 0xffff
-            && let Some(start) = addresses.start::<BYTES>(base, lanes)
+    /// Of lanes with one address, the highest wins.
+    #[inline(always)]
+    fn store<S: Simd>(&self, memory: &mut (impl Flat + ?Sized), half: Half<S>, rows: &[Row], uniforms: &[Row]) -> Mask {
+        let (bytes, addresses) = (size_of::<E>(), self.addresses(rows, uniforms));
+        let values = Inputs::with(|word| self.0.values[word].row_of(rows, uniforms));
+        if half.lanes == WHOLE_HALF
+            && let Some(start) = half.start(addresses, bytes)
+            && let Some(cells) = write::<[E; HALF]>(memory, start, bytes)
         {
-            let mut packed = [0; HALF * 16];
-            for lane in 0..HALF {
-                for (word, row) in values.iter().enumerate() {
-                    set_word::<BYTES>(&mut packed[lane * BYTES..], word, row[base + lane]);
+            if let Ok(words) = bytemuck::try_cast_mut(cells) {
+                half.of(self.0.values[0].row_of(rows, uniforms)).store_array(words);
+            } else {
+                for (lane, cell) in cells.iter_mut().enumerate() {
+                    *cell = E::from_words(values.lane(half.index * HALF + lane));
                 }
             }
-            memory.writable(aligned::<BYTES>(start)?, HALF * BYTES)?.copy_from_slice(&packed[..HALF * BYTES]);
-        } else {
-            for lane in each_lane(lanes << base) {
-                let value = memory.writable(aligned::<BYTES>(addresses.of(lane))?, BYTES)?;
-                for (word, row) in values.iter().enumerate() {
-                    set_word::<BYTES>(value, word, row[lane]);
-                }
-            }
+            return 0;
         }
+        for lane in each_lane(half.in_warp()) {
+            let Some(cell) = write(memory, addresses.of(lane), bytes) else { return half.in_warp() >> lane << lane };
+            *cell = E::from_words(values.lane(lane));
+        }
+        0
     }
-    Some(())
 }

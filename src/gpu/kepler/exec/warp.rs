@@ -3,17 +3,9 @@
 use super::divergence::DivergenceStack;
 use super::lanes::{ALL_LANES, Mask, Row};
 use super::local::LocalMemory;
+use super::operand::FIRST_REGISTER;
 use super::program::Pc;
 use crate::gpu::kepler::isa::Register;
-
-/// The rows of a register file that come before R0.
-pub(super) mod row {
-    /// Takes what is written to RZ. Only the instruction that wrote it reads it, to set the condition code.
-    pub const DISCARD: u32 = 0;
-    /// The two words of each lane's `Flags`.
-    pub const FLAGS: [u32; 2] = [1, 2];
-    pub const R0: u32 = 3;
-}
 
 /// The number of PT, which is always true.
 pub(super) const PT: usize = 7;
@@ -122,13 +114,13 @@ impl Warp {
 
     /// A register in all lanes. One that the program never names is zero.
     pub fn register(&self, register: Register) -> Row {
-        let row = self.rows.get(row::R0 as usize + usize::from(register.0));
+        let row = self.rows.get(FIRST_REGISTER as usize + usize::from(register.0));
         row.filter(|_| register != Register::ZERO).copied().unwrap_or_default()
     }
 
     /// Sets one lane of a register, if the program ever names it.
     pub fn set_register(&mut self, register: Register, lane: usize, value: u32) {
-        if let Some(row) = self.rows.get_mut(row::R0 as usize + usize::from(register.0)) {
+        if let Some(row) = self.rows.get_mut(FIRST_REGISTER as usize + usize::from(register.0)) {
             row[lane] = value;
         }
     }

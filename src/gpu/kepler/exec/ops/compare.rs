@@ -5,7 +5,7 @@ use super::float::{Sign, flushes};
 use super::integer::{ordering_bias, with_flags};
 use crate::gpu::kepler::exec::context::{Context, Flow, Handler, PredicateTarget, Source, Target, Test};
 use crate::gpu::kepler::exec::flags::Flags;
-use crate::gpu::kepler::exec::lanes::{Mask, Row, has_lane, lanes_where, ones};
+use crate::gpu::kepler::exec::lanes::{Mask, Row, lanes_where, ones};
 use crate::gpu::kepler::exec::lowering::{Inputs, Lowered, Lowering, Unsupported};
 use crate::gpu::kepler::isa::{Compare, Condition, Flag, Logic};
 
@@ -52,6 +52,8 @@ pub struct Verdict {
     destination: Destination,
     gate: Gate,
     other: Test,
+    /// All ones if the verdict is the opposite of what was tested.
+    flip: Mask,
     /// The number of the first operand that is compared.
     pub first: usize,
 }
@@ -63,12 +65,12 @@ impl Verdict {
             Some(_) => (Destination::Predicates(op.predicate_target(0), op.predicate_target(1)), 2),
             None => (Destination::Register(op.target(0), truth), 1),
         };
-        Self { destination, gate: Gate::new(logic), other: op.test(op.instruction.operands.len() - 1), first }
+        Self { destination, gate: Gate::new(logic), other: op.test(op.instruction.operands.len() - 1), flip: 0, first }
     }
 
     #[inline(always)]
     pub fn write(&self, context: &mut Context, lanes: Mask, holds: Mask) -> Flow {
-        let other = context.test(self.other);
+        let (holds, other) = (holds ^ self.flip, context.test(self.other));
         let combined = self.gate.apply(holds, other);
         match self.destination {
             Destination::Predicates(p, q) => {
@@ -76,7 +78,8 @@ impl Verdict {
                 context.set_predicate(q, lanes, self.gate.apply(!holds, other));
             }
             Destination::Register(target, truth) => {
-                context.write(target, lanes, &Row::from_fn(|lane| ones(has_lane(combined, lane)) & truth));
+                let combined = Row::from_mask(combined);
+                context.write(target, lanes, &Row::from_fn(|lane| combined[lane] & truth));
             }
         }
         Flow::Next
@@ -105,11 +108,20 @@ impl Verdict {
 }
 
 pub fn iset(op: &Lowering) -> Handler {
+    use Compare::{Eq, Ge, Gt, Le, Lt, Ne};
     let (verdict, relation, bias) = (Verdict::new(op, op.modifier()), Relation::of(op), ordering_bias(op));
     let (a, b) = (op.source(verdict.first), op.source(verdict.first + 1));
     let less = move |a: u32, b: u32| ((a ^ bias) as i32) < (b ^ bias) as i32;
     if !op.has(Flag::Carry) {
-        return verdict.on(op, [a, b], move |[a, b]| relation.given(less(a, b), a == b));
+        // Every relation is one test, perhaps negated or with its sides swapped.
+        let verdict = Verdict { flip: ones(matches!(op.modifier(), Ne | Ge | Le)), ..verdict };
+        return match op.modifier() {
+            Eq | Ne => verdict.on(op, [a, b], |[a, b]| a == b),
+            compare @ (Lt | Ge | Gt | Le) => {
+                verdict.on(op, if matches!(compare, Lt | Ge) { [a, b] } else { [b, a] }, move |[a, b]| less(a, b))
+            }
+            _ => verdict.on(op, [], move |[]| relation.equal != 0),
+        };
     }
     // These are the top words of long numbers. The condition code is from subtracting the lower ones.
     verdict.on(op, [a, b, Source::FLAGS[0], Source::FLAGS[1]], move |[a, b, nonzero, bits]| {
@@ -163,21 +175,21 @@ pub fn fcmp(op: &Lowering) -> Handler {
     })
 }
 
-/// A test of the condition code, as a truth table with a bit for each `Flags::nibble`.
+/// A test of the condition code, as a truth table with a bit for each `Flags::key`.
 #[derive(Clone, Copy)]
 pub struct FlagTest(u32);
 
 impl FlagTest {
     pub fn of(op: &Lowering) -> Result<Self, Unsupported> {
         let condition: Condition = op.modifier();
-        let row = |nibble| passes(condition, Flags::from_nibble(nibble)).map(|passes| u32::from(passes) << nibble);
-        let table: Option<u32> = (0..16).map(row).sum();
+        let row = |flags: Flags| passes(condition, flags).map(|passes| u32::from(passes) << flags.key());
+        let table: Option<u32> = (0..16).map(Flags::from_nibble).map(row).sum();
         table.map_or_else(|| op.refuse(&format!(" CC.{}", condition.text())), |table| Ok(Self(table)))
     }
 
     #[inline(always)]
     pub fn holds(self, words: [u32; 2]) -> bool {
-        self.0 >> Flags::from_words(words).nibble() & 1 != 0
+        self.0 >> Flags::from_words(words).key() % 16 & 1 != 0
     }
 }
 

@@ -158,7 +158,7 @@ pub fn then_sync(op: &Lowering, handler: Handler) -> Handler {
     if op.instruction.opcode == Opcode::Nop {
         return wait_for(op, TokenKind::Sync);
     }
-    Box::new(move |context, lanes| match handler(context, lanes) {
+    Box::new(move |context, lanes| match (*handler)(context, lanes) {
         Flow::Next => context.wait_for(TokenKind::Sync, lanes, next),
         other => other,
     })
@@ -184,7 +184,7 @@ pub fn under_condition(op: &Lowering, handler: Handler) -> Lowered {
             let flags = Inputs::read(context, &Source::FLAGS);
             match lanes & lanes_where(|lane| test.holds(flags.lane(lane))) {
                 0 => Flow::Next,
-                passing => handler(context, passing),
+                passing => (*handler)(context, passing),
             }
         },
     ))

@@ -17,7 +17,7 @@ pub fn with_flags(op: &Lowering, handler: Handler) -> Handler {
     op.simd.handler(
         #[inline(always)]
         move |context, lanes| {
-            let flow = handler(context, lanes);
+            let flow = (*handler)(context, lanes);
             let (result, lower) = (*context.read(result), *context.read(Source::FLAGS[0]));
             context.set_flags(lanes, |lane| Flags::of_integer(result[lane]).above(lower[lane] & chained));
             flow
@@ -34,12 +34,13 @@ struct Adder {
     /// All ones for `.X`, where the condition code's carry takes the place of the fixed one.
     chained: u32,
     sets_flags: bool,
+    saturates: bool,
     target: Target,
 }
 
 impl Adder {
     #[inline(always)]
-    fn run<const N: usize, const SATURATE: bool>(
+    fn run<const N: usize>(
         &self,
         context: &mut Context,
         lanes: Mask,
@@ -53,7 +54,7 @@ impl Adder {
             let (a, b) = (a ^ self.invert[0], b ^ self.invert[1]);
             sum[lane] = a.wrapping_add(b).wrapping_add(u32::from(old.carry()) & self.chained | self.fixed_carry);
             let flags = Flags::of_sum(a, b, sum[lane]).above(old.nonzero & self.chained);
-            if SATURATE && flags.overflow() {
+            if self.saturates & flags.overflow() {
                 sum[lane] = if flags.sign() { i32::MAX } else { i32::MIN } as u32;
             }
             (nonzero[lane], bits[lane]) = (flags.nonzero, flags.bits);
@@ -76,29 +77,35 @@ fn adder<const N: usize>(
 ) -> Handler {
     let [chained, sets_flags, saturates] = [Flag::Carry, Flag::SetCc, Flag::Saturate].map(|flag| op.has(flag));
     let fixed_carry = u32::from(!chained && (negated[0] || negated[1] || op.has(Flag::PlusOne)));
-    let adder =
-        Adder { invert: negated.map(ones), fixed_carry, chained: ones(chained), sets_flags, target: op.target(0) };
-    if saturates {
-        Box::new(move |context, lanes| adder.run::<N, true>(context, lanes, &sources, &addends))
-    } else if sets_flags {
-        op.simd.handler(
-            #[inline(always)]
-            move |context, lanes| {
-                Adder { sets_flags: true, ..adder }.run::<N, false>(context, lanes, &sources, &addends)
-            },
-        )
-    } else if chained || fixed_carry != 0 {
-        op.simd.handler(
-            #[inline(always)]
-            move |context, lanes| {
-                Adder { sets_flags: false, ..adder }.run::<N, false>(context, lanes, &sources, &addends)
-            },
-        )
-    } else {
-        op.vector(sources, move |inputs| {
+    let adder = Adder {
+        invert: negated.map(ones),
+        fixed_carry,
+        chained: ones(chained),
+        sets_flags,
+        saturates,
+        target: op.target(0),
+    };
+    // Address arithmetic is full of `.CC` and `.X` alone, so each is compiled without the work of the other.
+    match (saturates, chained, sets_flags) {
+        (false, false, false) => op.vector(sources, move |inputs| {
             let [a, b] = addends(inputs);
-            a.wrapping_add(b)
-        })
+            (a ^ adder.invert[0]).wrapping_add(b ^ adder.invert[1]).wrapping_add(fixed_carry)
+        }),
+        (false, false, true) => op.simd.handler(
+            #[inline(always)]
+            move |context, lanes| {
+                Adder { chained: 0, sets_flags: true, saturates: false, ..adder }
+                    .run(context, lanes, &sources, &addends)
+            },
+        ),
+        (false, true, false) => op.simd.handler(
+            #[inline(always)]
+            move |context, lanes| {
+                let adder = Adder { chained: u32::MAX, fixed_carry: 0, sets_flags: false, saturates: false, ..adder };
+                adder.run(context, lanes, &sources, &addends)
+            },
+        ),
+        _ => Box::new(move |context, lanes| adder.run(context, lanes, &sources, &addends)),
     }
 }
 

@@ -1,10 +1,10 @@
-//! Loads and stores. Each tries the fast path of [`transfer`], and falls back on the general one.
+//! Loads and stores. Each tries the fast path of [`Transfer`], and falls back on the general one.
 
 use crate::gpu::kepler::exec::access::{AccessKind, Operands, Shape, Space};
-use crate::gpu::kepler::exec::context::{Context, Flow, Global, Handler, Source};
-use crate::gpu::kepler::exec::lanes::{Mask, Row, each_lane, first_lane, lanes_where};
+use crate::gpu::kepler::exec::context::{Flow, Global, Handler};
+use crate::gpu::kepler::exec::lanes::{each_lane, first_lane, lanes_where};
 use crate::gpu::kepler::exec::lowering::{Lowered, Lowering, Unsupported};
-use crate::gpu::kepler::exec::transfer::{self, Addresses};
+use crate::gpu::kepler::exec::transfer::{Element, Transfer};
 use crate::gpu::kepler::isa::{DataType, Flag, Indexing, Opcode, Value};
 
 /// The last bank that `LDC.ISL` reads.
@@ -38,13 +38,15 @@ pub fn operands(op: &Lowering, kind: AccessKind, n: usize) -> Result<Operands, U
 pub fn load(op: &Lowering) -> Lowered {
     let kind = if op.instruction.opcode == Opcode::Ldg { AccessKind::ReadOnlyLoad } else { AccessKind::Load };
     let operands = operands(op, kind, 1)?;
-    Ok(match (operands.space, operands.data_type.bytes()) {
-        (Space::Local, _) => local(operands),
-        (_, 1) => loader::<1, 1>(op, operands),
-        (_, 2) => loader::<2, 1>(op, operands),
-        (_, 4) => loader::<4, 1>(op, operands),
-        (_, 8) => loader::<8, 2>(op, operands),
-        _ => loader::<16, 4>(op, operands),
+    Ok(match (operands.space, operands.data_type.bytes(), operands.data_type.is_signed()) {
+        (Space::Local, ..) => local(operands),
+        (_, 1, false) => flat::<u8, 1, false>(op, operands),
+        (_, 2, false) => flat::<u16, 1, false>(op, operands),
+        (_, 1, true) => flat::<i8, 1, false>(op, operands),
+        (_, 2, true) => flat::<i16, 1, false>(op, operands),
+        (_, 4, _) => flat::<[u32; 1], 1, false>(op, operands),
+        (_, 8, _) => flat::<[u32; 2], 2, false>(op, operands),
+        _ => flat::<[u32; 4], 4, false>(op, operands),
     })
 }
 
@@ -52,71 +54,20 @@ pub fn store(op: &Lowering) -> Lowered {
     let operands = operands(op, AccessKind::Store, 0)?;
     Ok(match (operands.space, operands.data_type.bytes()) {
         (Space::Local, _) => local(operands),
-        (_, 1) => storer::<1, 1>(op, operands),
-        (_, 2) => storer::<2, 1>(op, operands),
-        (_, 4) => storer::<4, 1>(op, operands),
-        (_, 8) => storer::<8, 2>(op, operands),
-        _ => storer::<16, 4>(op, operands),
+        (_, 1) => flat::<u8, 1, true>(op, operands),
+        (_, 2) => flat::<u16, 1, true>(op, operands),
+        (_, 4) => flat::<[u32; 1], 1, true>(op, operands),
+        (_, 8) => flat::<[u32; 2], 2, true>(op, operands),
+        _ => flat::<[u32; 4], 4, true>(op, operands),
     })
 }
 
-/// Describes an access that the fast path may perform, if the caller wants accesses described.
-#[inline(always)]
-fn describe_if_wanted(context: &mut Context, operands: &Operands, lanes: Mask) {
-    if let Global::Deferred(_) = context.global {
-        context.describe(operands, lanes);
+/// An access of an `E`, which fills `WORDS` registers, to shared or global memory.
+fn flat<E: Element<WORDS>, const WORDS: usize, const STORE: bool>(op: &Lowering, operands: Operands) -> Handler {
+    match operands.space {
+        Space::Shared => op.simd.explicit(Transfer::<E, WORDS, STORE, true>::new(operands)),
+        _ => op.simd.explicit(Transfer::<E, WORDS, STORE, false>::new(operands)),
     }
-}
-
-fn loader<const BYTES: usize, const WORDS: usize>(op: &Lowering, operands: Operands) -> Handler {
-    let unused_bits = if operands.data_type.is_signed() { 32_usize.saturating_sub(8 * BYTES) } else { 0 };
-    op.simd.handler(
-        #[inline(always)]
-        move |context, lanes| {
-            let mut values = [Row::ZERO; WORDS];
-            let loaded = if operands.space == Space::Shared {
-                describe_if_wanted(context, &operands, lanes);
-                let addresses = Addresses { low: context.read(operands.low), high: None, offset: operands.offset };
-                transfer::load::<BYTES, WORDS>(&*context.block.shared.bytes, addresses, lanes, &mut values)
-            } else if let Global::Direct(space) = &context.global {
-                let addresses = operands.addresses(|source| context.read(source));
-                transfer::load::<BYTES, WORDS>(&**space, addresses, lanes, &mut values)
-            } else {
-                None
-            };
-            if loaded.is_none() {
-                return context.access_memory(&operands, lanes);
-            }
-            if BYTES < 4 {
-                values[0] = Row::from_fn(|lane| ((values[0][lane] << unused_bits) as i32 >> unused_bits) as u32);
-            }
-            context.write_all(&operands.targets, lanes, &values);
-            Flow::Next
-        },
-    )
-}
-
-fn storer<const BYTES: usize, const WORDS: usize>(op: &Lowering, operands: Operands) -> Handler {
-    op.simd.handler(
-        #[inline(always)]
-        move |context, lanes| {
-            if operands.space == Space::Shared {
-                describe_if_wanted(context, &operands, lanes);
-            }
-            let read = |source: Source| source.row_of(&context.warp.rows, context.uniforms);
-            let (addresses, values) =
-                (operands.addresses(read), std::array::from_fn(|word| read(operands.values[word])));
-            let stored = if operands.space == Space::Shared {
-                let addresses = Addresses { high: None, ..addresses };
-                transfer::store::<BYTES, WORDS>(&mut *context.block.shared.bytes, addresses, lanes, values)
-            } else if let Global::Direct(space) = &mut context.global {
-                transfer::store::<BYTES, WORDS>(&mut **space, addresses, lanes, values)
-            } else {
-                None
-            };
-            if stored.is_some() { Flow::Next } else { context.access_memory(&operands, lanes) }
-        },
-    )
 }
 
 /// LDL and STL. Spills and stack frames have one address in all lanes, which makes them moves of whole rows.
@@ -140,7 +91,7 @@ fn local(operands: Operands) -> Handler {
                 let value = operands.values[word].row_of(&context.warp.rows, context.uniforms);
                 context.warp.local.row(offset).merge(lanes, value);
             } else {
-                context.warp.rows[operands.targets[word].0 as usize].merge(lanes, context.warp.local.row(offset));
+                context.warp.rows[operands.targets[word].index()].merge(lanes, context.warp.local.row(offset));
             }
         }
         Flow::Next

@@ -3,7 +3,7 @@
 use super::convert::part_shift;
 use crate::gpu::kepler::exec::context::{Context, Flow, Handler, PredicateTarget, Source};
 use crate::gpu::kepler::exec::flags::Flags;
-use crate::gpu::kepler::exec::lanes::{LANE_BITS, Row, has_lane, lanes_where, split};
+use crate::gpu::kepler::exec::lanes::{LANE_BITS, LANE_NUMBERS, Row, has_lane, lanes_where, split};
 use crate::gpu::kepler::exec::lowering::{Inputs, Lowered, Lowering};
 use crate::gpu::kepler::exec::warp::PT;
 use crate::gpu::kepler::isa::{SpecialRegister, Value};
@@ -93,7 +93,7 @@ pub fn s2r(op: &Lowering) -> Lowered {
     let rare = |value: fn(&Context, usize) -> u32| per_warp(op, move |context| value(context, pc));
     Ok(match number {
         // SR_LANEID
-        0x00 => fixed(Row::from_fn(|lane| lane as u32)),
+        0x00 => fixed(LANE_NUMBERS),
         // SR_VIRTCFG and SR_VIRTID: how many SMXs, warps and lanes there are, and which these are
         0x02 => rare(|context, _| context.grid.card.smx_count << 20 | 64 << 8 | 32),
         0x03 => per_lane(op, |context| {

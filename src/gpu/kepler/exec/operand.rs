@@ -1,0 +1,138 @@
+//! Where a handler's inputs and outputs are. Nearly every instruction goes through here, so nothing is checked twice.
+//!
+//! Only [`Storage`] makes a `Source` or a `Target`, and it counts the rows that they name. A program's handlers are
+//! run only by a [`Context`] for which [`Storage::fits`] held, which is what makes the unchecked indexing sound.
+
+#![allow(unsafe_code)]
+
+use rustc_hash::FxHashMap;
+
+use super::context::Context;
+use super::lanes::{Mask, Row};
+use crate::gpu::kepler::isa::Register;
+
+/// The row that takes what is written to RZ. Only the instruction that wrote it reads it, to set the condition code.
+const DISCARD: u32 = 0;
+/// The rows of the two words of each lane's `Flags`.
+const FLAGS: [u32; 2] = [1, 2];
+/// The row of R0 in a warp's register file.
+pub const FIRST_REGISTER: u32 = 3;
+
+/// A 32-bit input: a row of the warp's, or one that the whole grid shares (an immediate or a constant).
+#[derive(Clone, Copy, Debug)]
+pub struct Source {
+    uniform: bool,
+    /// Of the row, in bytes.
+    offset: u32,
+}
+
+impl Source {
+    /// The two words of the condition code.
+    pub(super) const FLAGS: [Self; 2] = [Target::FLAGS[0].source(), Target::FLAGS[1].source()];
+
+    /// The row, for a handler that must borrow other parts of its context too. The arguments are that context's.
+    #[inline(always)]
+    pub(super) fn row_of<'a>(self, warp_rows: &'a [Row], uniforms: &'a [Row]) -> &'a Row {
+        debug_assert!((self.offset as usize) < size_of_val(if self.uniform { uniforms } else { warp_rows }));
+        let rows = std::hint::select_unpredictable(self.uniform, uniforms.as_ptr(), warp_rows.as_ptr());
+        // SAFETY: the offset is that of a whole row, which the slice has because it fits the handler's `Storage`.
+        unsafe { &*rows.byte_add(self.offset as usize) }
+    }
+}
+
+/// A 32-bit output. The default is discarded.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Target {
+    offset: u32,
+}
+
+impl Target {
+    pub(super) const FLAGS: [Self; 2] = [Self::row(FLAGS[0]), Self::row(FLAGS[1])];
+
+    const fn row(row: u32) -> Self {
+        Self { offset: row * size_of::<Row>() as u32 }
+    }
+
+    /// The way to read back what was written.
+    pub(super) const fn source(self) -> Source {
+        Source { uniform: false, offset: self.offset }
+    }
+
+    /// Its place among a warp's rows.
+    #[inline(always)]
+    pub(super) fn index(self) -> usize {
+        self.offset as usize / size_of::<Row>()
+    }
+}
+
+impl Context<'_> {
+    #[inline(always)]
+    pub fn read(&self, source: Source) -> &Row {
+        source.row_of(&self.warp.rows, self.uniforms)
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, target: Target, lanes: Mask, value: &Row) {
+        debug_assert!(target.index() < self.warp.rows.len());
+        // SAFETY: as in `Source::row_of`.
+        unsafe { &mut *self.warp.rows.as_mut_ptr().byte_add(target.offset as usize) }.merge(lanes, value);
+    }
+}
+
+/// A value that is the same for every thread of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Uniform {
+    Immediate(u32),
+    Constant { bank: u8, offset: u16 },
+}
+
+/// The registers and uniform values that a program's handlers have asked for.
+#[derive(Default)]
+pub struct Storage {
+    registers: u32,
+    uniforms: Vec<Uniform>,
+    uniform_rows: FxHashMap<Uniform, u32>,
+}
+
+impl Storage {
+    /// The size of a warp's register file.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        (FIRST_REGISTER + self.registers) as usize
+    }
+
+    pub fn uniforms(&self) -> &[Uniform] {
+        &self.uniforms
+    }
+
+    /// Whether these have every row that was asked for.
+    #[inline]
+    pub fn fits(&self, warp_rows: &[Row], uniforms: &[Row]) -> bool {
+        warp_rows.len() >= self.rows() && uniforms.len() >= self.uniforms.len()
+    }
+
+    /// Word `word` of a value that starts at `register`, unless that is RZ.
+    fn register(&mut self, register: Register, word: usize) -> Option<Target> {
+        let number = u32::from(register.0) + word as u32;
+        (number < Register::ZERO.0.into()).then(|| {
+            self.registers = self.registers.max(number + 1);
+            Target::row(FIRST_REGISTER + number)
+        })
+    }
+
+    pub fn target(&mut self, register: Register, word: usize) -> Target {
+        self.register(register, word).unwrap_or(Target::row(DISCARD))
+    }
+
+    pub fn source(&mut self, register: Register, word: usize) -> Source {
+        self.register(register, word).map_or_else(|| self.uniform(Uniform::Immediate(0)), Target::source)
+    }
+
+    pub fn uniform(&mut self, uniform: Uniform) -> Source {
+        let row = *self.uniform_rows.entry(uniform).or_insert_with(|| {
+            self.uniforms.push(uniform);
+            self.uniforms.len() as u32 - 1
+        });
+        Source { uniform: true, ..Target::row(row).source() }
+    }
+}

@@ -1,1 +1,82 @@
-//! Outside-in tests.
+//! Compiled kernels against their output on hardware, and the reports of kernels that fail.
+
+use std::fs;
+
+use crate::support::{MODES, build, repo, run};
+
+/// Builds a program of tests/conformance with `flags`, and holds it to its expected output in `modes`.
+fn conforms(name: &str, flags: &[&str], modes: &[&str]) {
+    let program = build(format!("tests/conformance/{name}.cu"), flags);
+    let expected = fs::read_to_string(repo(format!("tests/conformance/{name}.expected"))).unwrap();
+    for mode in modes {
+        let output = run(&["--mode", mode], &program, &[]).success().stdout;
+        let wrong: Vec<_> = output.lines().zip(expected.lines()).filter(|(got, wanted)| got != wanted).collect();
+        assert!(output == expected, "{name} {flags:?} in {mode} mode: {wrong:#?}");
+    }
+}
+
+macro_rules! conformance {
+    ($($name:ident)+) => {$(
+        #[test]
+        #[ignore = "needs nvcc; run scripts/test"]
+        fn $name() {
+            conforms(stringify!($name), &[], &MODES);
+        }
+    )+};
+}
+
+conformance! {
+    isa_atomics isa_barrier isa_bfs_debug isa_bits isa_calls isa_control isa_convert isa_f32 isa_f64
+    isa_fft_unoptimised isa_flow isa_idioms isa_int32 isa_int64 isa_launch isa_math isa_memory isa_printf
+    isa_progress isa_spaces isa_spill isa_video isa_video_modes isa_warp
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
+fn calls_work_between_separately_compiled_functions() {
+    conforms("isa_calls", &["-rdc=true"], &MODES);
+    conforms("isa_flow", &["-G"], &["functional"]);
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
+fn a_fault_is_a_sticky_error_and_is_described() {
+    let program = build("tests/kernels/faults.cu", &[]);
+    let source = fs::read_to_string(repo("tests/kernels/faults.cu")).unwrap();
+    let line = format!("faults.cu:{})", source.lines().position(|line| line.ends_with("// overrun")).unwrap() + 1);
+    let place = "in kernel overrun(int*, int), block (0, 1, 0), thread (37, 0, 0)";
+    let cases: [(&str, &str, &[&str]); 10] = [
+        (
+            "overrun",
+            "IllegalAddress",
+            &["cannot write 4 bytes at 0x", place, "at PC 0x", "ST.E [R", &line, "past the end of"],
+        ),
+        ("misaligned", "MisalignedAddress", &["misaligned address: cannot read 4 bytes", "LD.E"]),
+        ("outside_shared", "IllegalAddress", &["at 0x13880 in 256 bytes of shared memory", "LDS"]),
+        ("misaligned_shared", "MisalignedAddress", &["cannot read 4 bytes at 0x6"]),
+        ("overflow", "IllegalAddress", &["stack overflow", "cudaLimitStackSize", "STL"]),
+        ("trap", "LaunchFailure", &["executed a trap", "BPT.TRAP"]),
+        ("assertion", "Assert", &["block: [0,0,0], thread: [33,0,0] Assertion `threadIdx.x != limit` failed."]),
+        ("local_atomic", "InvalidAddressSpace", &["needs global memory", "ATOM"]),
+        (
+            "deadlock",
+            "LaunchTimeout",
+            &["warp 0 waits at barrier 1, which has 1 of the 2", "warp 1 waits at barrier 2"],
+        ),
+        ("double_free", "LaunchFailure", &["was freed before"]),
+    ];
+    for (mode, (case, error, phrases)) in MODES.into_iter().flat_map(|mode| cases.map(|case| (mode, case))) {
+        let finished = run(&["--mode", mode], &program, &[case]).success();
+        assert_eq!(finished.stdout, format!("cudaError{error} cudaError{error}\n"), "{case} in {mode} mode");
+        phrases.iter().fold(finished, |finished, phrase| finished.stderr_has(phrase));
+    }
+}
+
+#[test]
+#[ignore = "needs nvcc; run scripts/test"]
+fn a_long_wait_at_a_barrier_is_no_deadlock() {
+    let program = build("tests/kernels/faults.cu", &[]);
+    for mode in MODES {
+        assert_eq!(run(&["--mode", mode], &program, &["slow"]).success().stdout, "cudaSuccess cudaSuccess\n");
+    }
+}

@@ -150,8 +150,3 @@ pub struct Completed {
     /// When it ended.
     pub time: SimTime,
 }
-
-/// How events name an address space.
-pub fn space_number(space: SpaceId) -> u32 {
-    space.number()
-}

@@ -58,16 +58,6 @@ impl Grid {
     /// Decodes the kernel, if this is its first launch, and reads its constants from `space`.
     pub fn new(id: LaunchId, launch: Launch, card: Card, space: &AddressSpace) -> Self {
         let program = launch.kernel.program(id, card.simd);
-        Self::with_program(id, launch, card, program, space)
-    }
-
-    pub(super) fn with_program(
-        id: LaunchId,
-        launch: Launch,
-        card: Card,
-        program: Arc<Program>,
-        space: &AddressSpace,
-    ) -> Self {
         let (bank0, thread_ids) = (fill_bank0(id, &launch), thread_ids(&launch));
         let mut grid = Self { id, launch, card, program, bank0, uniforms: Vec::new(), thread_ids };
         let value = |uniform: &Uniform| match *uniform {

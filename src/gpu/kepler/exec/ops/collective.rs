@@ -58,8 +58,8 @@ pub fn bar(op: &Lowering) -> Lowered {
         other @ (Barrier::Scan | Barrier::SyncAll) => return op.refuse(&format!(".{}", other.text())),
     };
     let (number, count, pc) = (op.source(0), op.source(1), op.pc);
-    // One register can hold both: the count is in its upper half.
-    let count_shift = if op.operand(1).register().is_some() { 16 } else { 0 };
+    // When both are in registers it is the same one, with the count in its upper half.
+    let count_shift = if op.operand(0).register().and(op.operand(1).register()).is_some() { 16 } else { 0 };
     let fixed = op.operand(0).integer().zip(op.operand(1).integer());
     Ok(Box::new(move |context, lanes| {
         let (number, count) = match fixed {

@@ -138,9 +138,11 @@ pub fn exit(op: &Lowering) -> Handler {
 }
 
 pub fn bpt(op: &Lowering) -> Lowered {
-    let kind: Breakpoint = op.modifier();
-    if kind != Breakpoint::Trap {
-        return op.refuse(&format!(".{}", kind.text()));
+    match op.modifier() {
+        Breakpoint::Trap => {}
+        // It waits for earlier accesses, as the MEMBAR before it has.
+        Breakpoint::Drain => return Ok(super::nothing()),
+        other => return op.refuse(&format!(".{}", other.text())),
     }
     // Code built with -G checks its own stack pointer, just before the trap.
     let reads_stack_end = |line: &Line| line.instruction().is_some_and(|it| it.to_string().ends_with("SR_LMEMHIOFF"));

@@ -100,9 +100,7 @@ pub fn f2f(op: &Lowering) -> Handler {
             false => value,
         };
         match to {
-            DataType::F64 => {
-                float::double_result(value, [value]).iter().rfold(0, |high, &low| high << 32 | u64::from(low))
-            }
+            DataType::F64 => float::double_result(value, [value]),
             DataType::F16 if value.is_nan() => HALF_NAN,
             DataType::F16 => to_half(value, rounding).into(),
             // Only a NaN that comes from a double keeps its payload.

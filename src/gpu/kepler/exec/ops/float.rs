@@ -168,12 +168,13 @@ pub fn single_arithmetic(op: &Lowering) -> Handler {
 
 /// What a register pair gets for a double-precision `result` of `inputs`. The first NaN among them is passed on.
 #[inline(always)]
-pub fn double_result<const N: usize>(result: f64, inputs: [f64; N]) -> [u32; 2] {
+pub fn double_result<const N: usize>(result: f64, inputs: [f64; N]) -> u64 {
     let mut nan = DOUBLE_NAN;
-    for input in inputs.into_iter().rev() {
+    for n in 1..=N {
+        let input = inputs[N - n];
         nan = if input.is_nan() { input.to_bits() | DOUBLE_QUIET } else { nan };
     }
-    split(if result.is_nan() { nan } else { result.to_bits() })
+    if result.is_nan() { nan } else { result.to_bits() }
 }
 
 /// DADD, DMUL and DFMA.
@@ -188,7 +189,7 @@ pub fn double_arithmetic(op: &Lowering) -> Handler {
                 let (inputs, mut low, mut high) = (Inputs::read(context, &sources), Row::ZERO, Row::ZERO);
                 for lane in 0..WARP_SIZE {
                     let [a, b, c] = values(inputs.lane(lane));
-                    [low[lane], high[lane]] = double_result(a.mul_add(b, c), [b, c, a]);
+                    [low[lane], high[lane]] = split(double_result(a.mul_add(b, c), [b, c, a]));
                 }
                 context.write(targets[0], lanes, &low);
                 context.write(targets[1], lanes, &high);
@@ -198,7 +199,7 @@ pub fn double_arithmetic(op: &Lowering) -> Handler {
     } else {
         op.scalar_wide(sources, move |words| {
             let [a, b, c] = values(words);
-            double_result(double_fma(a, b, c, rounding), [b, c, a])
+            split(double_result(double_fma(a, b, c, rounding), [b, c, a]))
         })
     };
     with_flags(op, 2, handler)
@@ -230,7 +231,7 @@ pub fn dmnmx(op: &Lowering) -> Handler {
             let words = inputs.lane(lane);
             let (a, b) = (on_a.double(words[0], words[1]), on_b.double(words[2], words[3]));
             let chosen = if prefers_first!(a, b, has_lane(wants_less, lane)) { a } else { b };
-            [low[lane], high[lane]] = double_result(chosen, [b, a]);
+            [low[lane], high[lane]] = split(double_result(chosen, [b, a]));
         }
         context.write_all(&targets, lanes, &[low, high]);
         Flow::Next

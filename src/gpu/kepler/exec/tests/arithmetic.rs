@@ -188,7 +188,7 @@ pub const COMPARE: &[Case] = &[
         &[0b1001, MAX, 9],
     ),
     (
-        "R2P PR, R4, 0x2d; P2R R0, PR, R5, 0xf; P2R R1.H1, PR, RZ, 0x7f; R2P PR, R4.H1, 0x7f; P2R R2, PR, RZ, 0x7f",
+        "R2P PR, R4, 0x2d; P2R R0, PR, R5, 0xf; P2R.H1 R1, PR, RZ, 0x7f; R2P.H1 PR, R4, 0x7f; P2R R2, PR, RZ, 0x7f",
         &[0x0012_00ff, 0x1f0],
         &[0x1fd, 0x2d << 16, 0x12],
     ),
@@ -245,6 +245,16 @@ pub const CONVERT: &[Case] = &[
 ];
 
 pub const VIDEO: &[Case] = &[
+    (
+        "VADD.UD.U32.U32.SAT R0, R4, R4, RZ; VADD.UD.S16.S8.SAT.MRG_8B0 R1, R4, R4, R5; VSET.NE.S8.S8.MAX R2, R4, R5, R4",
+        &[MAX, 0x1234],
+        &[MAX, 0x1200, MAX],
+    ),
+    (
+        "VMAD.U32.U16.SAT R0, R4, R4, RZ; VMAD.U16.U16.PO.SHR_15 R1, R4.H1, R4, R4; VMAD.U16.U16.SAT R2, RZ, RZ, -R4",
+        &[MAX],
+        &[MAX, 0x3_fffc, TOP],
+    ),
     (
         "VADD.U8.S16 R0, R4.B1, R5.H1, RZ; VADD.U32.U32.PO R1, R4, R4, RZ; VABSDIFF.U32.U32.ACC R2, RZ, R4, R4",
         &[0x300, n(-0x2_0000)],

@@ -150,15 +150,15 @@ fn a_warp_that_only_arrives_goes_on() {
     let source =
         "ISETP.GE.AND P0, PT, R4, 0x20, PT; @P0 BRA producer; BAR.SYNC R5, R5; LDS R0, [RZ]; BAR.SYNC 0x4; EXIT
                   producer:
-                  STS [RZ], R5; BAR.ARV 0x3, 0x40; BAR.SYNC 0x4";
-    assert_eq!(run(source, 64, &[&|thread| thread, &|_| 0x40_0003]).row(0), Row::splat(0x40_0003));
+                  STS [RZ], R5; BAR.ARV 0x3, R6; BAR.SYNC 0x4";
+    assert_eq!(run(source, 64, &[&|thread| thread, &|_| 0x40_0003, &|_| 0x40]).row(0), Row::splat(0x40_0003));
 }
 
 #[test]
 fn a_barrier_that_can_never_complete_says_what_each_warp_waits_for() {
-    let source = "ISETP.GE.AND P0, PT, R4, 0x40, PT; @P0 EXIT; BAR.SYNC 0x2, 0x60";
-    let (_, text) = run(source, 96, &[&|thread| thread]).fault.unwrap();
-    let waits = "waits at barrier 2, which has 2 of the 3 warps that it needs; at PC 0x0018: BAR.SYNC 0x2, 0x60";
+    let source = "ISETP.GE.AND P0, PT, R4, 0x40, PT; @P0 EXIT; BAR.SYNC 0x2, R5";
+    let (_, text) = run(source, 96, &[&|thread| thread, &|_| 96]).fault.unwrap();
+    let waits = "waits at barrier 2, which has 2 of the 3 warps that it needs; at PC 0x0018: BAR.SYNC 0x2, R5";
     let wanted = format!("in kernel test, block (1, 3, 2)\n  warp 0 {waits}\n  warp 1 {waits}\n  warp 2 has exited");
     assert!(text.ends_with(&wanted), "{text}");
 }

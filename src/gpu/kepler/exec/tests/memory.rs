@@ -18,7 +18,7 @@ pub const ACCESSES: &[Case] = &[
         &[0x0b0a_0908, 0x0f0e_0d0c, 0x0302_0100, 0xffff_ff90],
     ),
     (
-        "ST.U8 [R4+0x1], R5; ST.WT.U16 [R4+0x6], R5; ST.CS.64 [R4+0x8], R6; MEMBAR.GL; CCTL.IV [R4]; LD.128 R0, [R4]",
+        "ST.U8 [R4+0x1], R5; ST.WT.U16 [R4+0x6], R5; ST.CS.64 [R4+0x8], R6; MEMBAR.GL; BPT.DRAIN; CCTL.IV [R4]; LD.128 R0, [R4]",
         &[AT, 0xaabb, 1, 2],
         &[0x0302_bb00, 0xaabb_0504, 1, 2],
     ),

@@ -1,0 +1,154 @@
+//! How an instruction's operands become an [`Access`] that is known not to fault, and what of it happens at once.
+
+use super::{Access, AccessKind, Operands, Shape, Space, WINDOW_BITS};
+use crate::gpu::kepler::exec::context::{Context, Flow, Global};
+use crate::gpu::kepler::exec::fault::{FaultKind, Trap};
+use crate::gpu::kepler::exec::lanes::{Mask, each_lane, first_lane};
+use crate::gpu::kepler::exec::local::STACK_TOP;
+use crate::gpu::kepler::exec::transfer::{Addresses, Flat};
+use crate::gpu::kepler::exec::warp::Warp;
+
+impl Context<'_> {
+    /// Describes an access in `self.access`, without checking its bounds. Gives the lanes that are misaligned.
+    pub fn describe(&mut self, operands: &Operands, lanes: Mask) -> Mask {
+        let (access, rows, uniforms) = (&mut *self.access, &*self.warp.rows, self.uniforms);
+        let addresses = operands.addresses(|source| source.row_of(rows, uniforms));
+        self.accessed = true;
+        access.begin(operands.kind, operands.data_type, operands.targets, lanes);
+        access.locate_on(self.grid.card.simd, operands.space, addresses, lanes)
+    }
+
+    /// Executes any load, store or atomic.
+    pub fn access_memory(&mut self, operands: &Operands, lanes: Mask) -> Flow {
+        match self.form(operands, lanes) {
+            Ok(()) => self.transfer(),
+            Err(Trap { lane, kind }) => self.raise(lane, kind),
+        }
+    }
+
+    /// Describes and checks an access, and captures the data that it sends.
+    pub fn form(&mut self, operands: &Operands, lanes: Mask) -> Result<(), Trap> {
+        let misaligned = self.describe(operands, lanes);
+        self.check_and_capture(operands, lanes, misaligned)
+    }
+
+    /// As `form`, for addresses that are not in registers.
+    pub fn form_at(&mut self, operands: &Operands, addresses: Addresses, lanes: Mask) -> Result<(), Trap> {
+        self.accessed = true;
+        self.access.begin(operands.kind, operands.data_type, operands.targets, lanes);
+        let misaligned = self.access.locate_on(self.grid.card.simd, operands.space, addresses, lanes);
+        self.check_and_capture(operands, lanes, misaligned)
+    }
+
+    #[inline]
+    fn check_and_capture(&mut self, operands: &Operands, lanes: Mask, misaligned: Mask) -> Result<(), Trap> {
+        let (kind, bytes) = (self.access.kind, self.access.bytes);
+        if misaligned != 0 {
+            let lane = first_lane(misaligned);
+            let address = self.access.addresses[lane];
+            return Err(Trap { lane, kind: FaultKind::Misaligned { verb: kind.verb(), bytes, address } });
+        }
+        self.check_global()?;
+        if self.access.global != lanes {
+            self.check_shared_and_local(operands.space)?;
+        }
+        let sent = match kind {
+            AccessKind::Store => self.access.words(),
+            AccessKind::Atomic(_) | AccessKind::Reduction(_) => 4,
+            _ => 0,
+        };
+        for (word, &source) in operands.values.iter().enumerate().take(sent) {
+            self.access.data[word] = *self.read(source);
+        }
+        Ok(())
+    }
+
+    fn check_global(&self) -> Result<(), Trap> {
+        let (access, space) = (&*self.access, self.global.space());
+        let refused = |lane: &usize| !space.permissions(access.addresses[*lane]).contains(access.kind.needs());
+        // Addresses that are in order touch no pages but those of the first and the last.
+        if let Some(last) = access.global.checked_ilog2()
+            && access.shape != Shape::Scattered
+            && ![first_lane(access.global), last as usize].iter().any(refused)
+        {
+            return Ok(());
+        }
+        each_lane(access.global).find(refused).map_or(Ok(()), |lane| {
+            let (verb, bytes, address) = (access.kind.verb(), access.bytes, access.addresses[lane]);
+            Err(Trap { lane, kind: FaultKind::IllegalAddress { verb, bytes, address } })
+        })
+    }
+
+    /// Also turns the addresses of those lanes into offsets.
+    fn check_shared_and_local(&mut self, space: Space) -> Result<(), Trap> {
+        let access = &mut *self.access;
+        let (verb, bytes) = (access.kind.verb(), access.bytes);
+        let in_window = if space == Space::Generic { (1 << WINDOW_BITS) - 1 } else { u64::MAX };
+        if !matches!(access.kind, AccessKind::Load | AccessKind::Store) {
+            let lane = first_lane(access.shared | access.local);
+            return Err(Trap { lane, kind: FaultKind::WrongSpace { address: access.addresses[lane] } });
+        }
+        for lane in each_lane(access.shared) {
+            let offset = access.addresses[lane] & in_window;
+            if self.block.shared.bytes.readable(offset, bytes.into()).is_none() {
+                let size = self.grid.launch.shared_bytes();
+                return Err(Trap { lane, kind: FaultKind::OutsideShared { verb, bytes, offset, size } });
+            }
+            access.addresses[lane] = offset;
+        }
+        for lane in each_lane(access.local) {
+            let address = access.addresses[lane] & in_window;
+            access.addresses[lane] = self.warp.local.offset_of(address, bytes.into()).ok_or_else(|| {
+                let kind = if address < STACK_TOP.into() {
+                    FaultKind::StackOverflow { address, size: self.grid.stack_bytes() }
+                } else {
+                    FaultKind::OutsideLocal { verb, bytes, address }
+                };
+                Trap { lane, kind }
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Moves the data of a formed access, except what is deferred.
+    pub fn transfer(&mut self) -> Flow {
+        let access = &mut *self.access;
+        let mut done = access.shared | access.local;
+        if done != 0 {
+            access.transfer_shared_and_local(&mut self.block.shared.bytes, self.warp);
+        }
+        match &mut self.global {
+            Global::Deferred(_) if access.is_deferred() => {}
+            Global::Deferred(space) => {
+                access.read(access.global, space);
+                done |= access.global;
+            }
+            Global::Direct(space) => {
+                access.perform(access.global, space);
+                done |= access.global;
+            }
+        }
+        access.write_back(done, self.warp);
+        Flow::Next
+    }
+}
+
+impl Access {
+    fn transfer_shared_and_local(&mut self, shared: &mut [u8], warp: &mut Warp) {
+        let mut buffer = [0; 16];
+        let value = &mut buffer[..self.bytes.into()];
+        if self.kind == AccessKind::Store {
+            self.scatter(self.shared, shared);
+            for lane in each_lane(self.local) {
+                self.get_value(lane, value);
+                warp.local.write(lane, self.addresses[lane], value);
+            }
+        } else {
+            self.gather(self.shared, shared);
+            for lane in each_lane(self.local) {
+                warp.local.read(lane, self.addresses[lane], value);
+                self.set_value(lane, value);
+            }
+        }
+    }
+}

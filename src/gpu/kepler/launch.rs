@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::exec::{KernelFault, WARP_SIZE};
 use super::module::Kernel;
 use super::texture::Bindings;
-use crate::clock::SimTime;
 use crate::mem::SpaceId;
 
 /// A size or a position in three dimensions; x varies fastest.
@@ -147,6 +146,4 @@ pub struct Completed {
     pub output: Vec<u8>,
     /// The messages of failed assertions, for the guest's standard error.
     pub errors: Vec<u8>,
-    /// When it ended.
-    pub time: SimTime,
 }

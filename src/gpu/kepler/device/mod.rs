@@ -279,7 +279,7 @@ impl Gpu {
             observers.warn(format!("{kernel} printed more than cudaLimitPrintfFifoSize, so its first lines are lost"));
         }
         let output = console.output();
-        self.completed.push_back(Completed { id, fault: flight.fault, output, errors: console.errors, time });
+        self.completed.push_back(Completed { id, fault: flight.fault, output, errors: console.errors });
     }
 
     fn record(&mut self, flight: &Flight) {

@@ -2,6 +2,7 @@
 
 use super::access::{Access, AccessKind};
 use super::block::Block;
+use super::context::Flow;
 use super::divergence::{Token, TokenKind};
 use super::grid::Grid;
 use super::lanes::each_lane;
@@ -128,7 +129,7 @@ impl Block {
 impl Step {
     fn may_change_stack(&self, instruction: &Instruction) -> bool {
         use Opcode::*;
-        let jumped = self.flow != super::Flow::Next && instruction.opcode != Bar;
+        let jumped = self.flow != Flow::Next && instruction.opcode != Bar;
         jumped || matches!(instruction.opcode, Ssy | Pbk | Pcnt | Pret | Plongjmp)
     }
 }

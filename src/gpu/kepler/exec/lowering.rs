@@ -10,7 +10,6 @@ use super::operand::{Storage, Uniform};
 use super::program::{Line, Pc};
 use super::simd::Simd;
 use super::warp::DISCARDED_PREDICATE;
-use crate::gpu::kepler::cubin::ModuleImage;
 use crate::gpu::kepler::isa::{Flag, Instruction, ModifierKind, Operand, Predicate, Register, Value};
 
 /// Names an instruction, or a form of one, that the executor refuses.
@@ -30,7 +29,6 @@ pub struct Lowering<'a> {
     pub instruction: &'a Instruction,
     pub(super) pc: Pc,
     pub(super) lines: &'a [Line],
-    pub(super) image: &'a ModuleImage,
     pub(super) storage: &'a RefCell<Storage>,
     pub(super) simd: Simd,
 }

@@ -67,7 +67,7 @@ impl Program {
         let lower = |(pc, line): (Pc, &Line)| {
             let kind = match &line.decoded {
                 Some(Ok(instruction)) => {
-                    let lowering = Lowering { instruction, pc, lines: &lines, image, storage: &storage, simd };
+                    let lowering = Lowering { instruction, pc, lines: &lines, storage: &storage, simd };
                     match ops::lower(&lowering) {
                         Ok(handler) => return Op { handler, guard: test_of(instruction.guard) },
                         Err(Unsupported(what)) => FaultKind::IllegalInstruction(format!("{what} is not supported")),

@@ -39,7 +39,7 @@ pub struct Job {
     /// The front one runs.
     running: VecDeque<Resident>,
     /// Blocks that wait for other grids. They have no seat.
-    parked: Vec<Box<Block>>,
+    parked: Vec<Block>,
     /// Blocks that have stopped waiting, and need a seat again.
     returning: VecDeque<Box<Block>>,
     /// A block that has ended, for the next to use.
@@ -121,7 +121,7 @@ impl Job {
         for resident in &mut self.running {
             services.resume(&self.grid, &mut resident.block);
         }
-        self.returning.extend(self.parked.extract_if(.., |block| services.resume(&self.grid, block)));
+        self.returning.extend(self.parked.extract_if(.., |block| services.resume(&self.grid, block)).map(Box::new));
     }
 
     /// Runs until the estimate has passed `horizon`, or for about `budget` instructions, and tells how many it ran.
@@ -187,7 +187,7 @@ impl Job {
             self.spare = self.vacate();
         } else if is_parked {
             let block = self.vacate();
-            self.parked.extend(block);
+            self.parked.extend(block.map(|block| *block));
         } else if polled || used >= BLOCK_TURN {
             self.running.rotate_left(1);
         } else {

@@ -8,6 +8,8 @@ mod random;
 
 use std::ops::Range;
 
+use super::lanes::Row;
+use super::warp::Warp;
 use super::*;
 use crate::clock::Frequency;
 use crate::gpu::kepler::cubin::{self, ConstantBank, Function, ModuleImage};

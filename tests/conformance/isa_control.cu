@@ -161,6 +161,8 @@ int main() {
     show(#kernel "_" #threads, out);                                                                                   \
   }
   RUN(nested_loops, 96)
-  RUN(nested_loops, 45) RUN(switch_loop, 96) RUN(switch_loop, 1) RUN(jump_table, 96) RUN(jump_table, 33)
-      RUN(irreducible, 96) RUN(reconverge, 96) RUN(exit_in_call, 77)
+  RUN(nested_loops, 45)
+  RUN(switch_loop, 96)
+  RUN(switch_loop, 1)
+  RUN(jump_table, 96) RUN(jump_table, 33) RUN(irreducible, 96) RUN(reconverge, 96) RUN(exit_in_call, 77)
 }

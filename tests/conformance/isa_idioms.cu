@@ -58,43 +58,41 @@ OP(u32, u32, nth_set_bit, __fns(a, b & 31, (s32)(c % 9) - 4))
 OP(u32, u16, halves, (u16)(a *b) + ((s16)a >> (c & 15)) + (u32)max((s16)b, (s16)c))
 OP(u32, u16, bytes, (u8)a / ((u8)b | 1) + (s8)a % ((s8)c | 1) * 256)
 NARROW(s32, s8)
-NARROW(u32, s8) NARROW(s32, u16) NARROW(s16, s8) NARROW(u16, s8) NARROW(s8, u32) NARROW(u8, s16) CLAMPED(u16, s32)
-    CLAMPED(s8, u32) CLAMPED(s16, u16) CLAMPED(u8, s8) CLAMPED(u32, s16) OP1(u64, u64, u64_s64_sat,
-                                                                             CVT(u64, "=l", "cvt.sat.u64.s64", "l", a))
-        OP1(u32, float, f32_u16, CVT(u32, "=r", "cvt.rpi.u16.f32", "f", NUM)) OP1(
-            u32, double, f64_s16,
-            CVT(u32, "=r", "cvt.rni.s16.f64", "d",
-                NUM)) OP1(u32, double, f64_u8,
-                          CVT(u32, "=r", "cvt.rmi.u8.f64", "d",
-                              NUM)) OP1(u64, float, f32_s64_ftz, CVT(u64, "=l", "cvt.rmi.ftz.s64.f32", "f", NUM))
-            OP1(u64, u16, f16_s64, CVT(u64, "=l", "cvt.rzi.s64.f16", "h", (u16)((a & 0x7fff) > 0x7c00 ? 0 : a))) OP1(
-                u16, u64, u64_f16,
-                CVT(u16, "=h", "cvt.rz.f16.u64", "l", a)) OP1(u16, u32, s8_f16, CVT(u16, "=h", "cvt.rn.f16.s8", "r", a))
-                OP1(u16, u16, f16_floor, tidy_half(CVT(u16, "=h", "cvt.rmi.f16.f16", "h", a)))
-                    OP1(u16, double, f64_f16_up, tidy_half(CVT(u16, "=h", "cvt.rp.f16.f64", "d", a)))
-                        OP1(double, u16, f16_f64,
-                            CVT(double, "=d", "cvt.f64.f16", "h",
-                                a)) OP1(double, float, f32_f64_ftz, CVT(double, "=d", "cvt.ftz.f64.f32", "f", a))
-                            OP1(float, double, f64_f32_ftz, CVT(float, "=f", "cvt.rz.ftz.f32.f64", "d", a))
-                                OP1(float, double, f64_f32_sat,
-                                    unsigned_zero(CVT(float, "=f", "cvt.rn.sat.f32.f64", "d",
-                                                      a))) OP1(float, float, ceil_ftz,
-                                                               CVT(float, "=f", "cvt.rpi.ftz.f32.f32", "f", a))
-                                    OP1(float, u32, s32_f32_sat, CVT(float, "=f", "cvt.rn.sat.f32.s32", "r", a))
-                                        OP1(float, s32, negated_to_float, (float)(0 - (a >> 1)) + (float)abs(a >> 2))
-                                            OP1(float, u32, least_negated_to_float, __int2float_rn(0 - a))
-                                                OP1(float, u32, unsigned_negated_to_float, __uint2float_rz(0 - a))
-                                                    OP1(double, u32, least_absolute_to_double,
-                                                        __int2double_rn(PTX(s32, "=r", "abs.s32 %0,%1;", "r"(a))))
-                                                        OP1(s32, float, negated_to_int, __float2int_rd(-fabsf(NUM)))
-                                                            OP1(double, float, negated_to_double, (double)-a)
-                                                                OP1(u32, float, nan_to_integers,
-                                                                    a != a ? __float2uint_rz(a) + __float2int_rn(a) : 1)
-                                                                    OP(float, float, float_select, a >= 0.0f ? b : c)
-                                                                        OP(u32, double, double_conditions,
-                                                                           (a < b && fabs(c) >= a) ||
-                                                                               (b != c) != (a > -c))
+NARROW(u32, s8)
+NARROW(s32, u16)
+NARROW(s16, s8)
+NARROW(u16, s8)
+NARROW(s8, u32)
+NARROW(u8, s16)
+CLAMPED(u16, s32)
+CLAMPED(s8, u32)
+CLAMPED(s16, u16)
+CLAMPED(u8, s8)
+CLAMPED(u32, s16)
+OP1(u64, u64, u64_s64_sat, CVT(u64, "=l", "cvt.sat.u64.s64", "l", a))
+OP1(u32, float, f32_u16, CVT(u32, "=r", "cvt.rpi.u16.f32", "f", NUM))
+OP1(u32, double, f64_s16, CVT(u32, "=r", "cvt.rni.s16.f64", "d", NUM))
+OP1(u32, double, f64_u8, CVT(u32, "=r", "cvt.rmi.u8.f64", "d", NUM))
+OP1(u64, float, f32_s64_ftz, CVT(u64, "=l", "cvt.rmi.ftz.s64.f32", "f", NUM))
+OP1(u64, u16, f16_s64, CVT(u64, "=l", "cvt.rzi.s64.f16", "h", (u16)((a & 0x7fff) > 0x7c00 ? 0 : a)))
+OP1(u16, u64, u64_f16, CVT(u16, "=h", "cvt.rz.f16.u64", "l", a))
+OP1(u16, u32, s8_f16, CVT(u16, "=h", "cvt.rn.f16.s8", "r", a))
+OP1(u16, u16, f16_floor, tidy_half(CVT(u16, "=h", "cvt.rmi.f16.f16", "h", a)))
+OP1(u16, double, f64_f16_up, tidy_half(CVT(u16, "=h", "cvt.rp.f16.f64", "d", a)))
+OP1(double, u16, f16_f64, CVT(double, "=d", "cvt.f64.f16", "h", a))
+OP1(double, float, f32_f64_ftz, CVT(double, "=d", "cvt.ftz.f64.f32", "f", a))
+OP1(float, double, f64_f32_ftz, CVT(float, "=f", "cvt.rz.ftz.f32.f64", "d", a))
+OP1(float, double, f64_f32_sat, unsigned_zero(CVT(float, "=f", "cvt.rn.sat.f32.f64", "d", a)))
+OP1(float, float, ceil_ftz, CVT(float, "=f", "cvt.rpi.ftz.f32.f32", "f", a))
+OP1(float, u32, s32_f32_sat, CVT(float, "=f", "cvt.rn.sat.f32.s32", "r", a))
+OP1(float, s32, negated_to_float, (float)(0 - (a >> 1)) + (float)abs(a >> 2))
+OP1(float, u32, least_negated_to_float, __int2float_rn(0 - a))
+OP1(float, u32, unsigned_negated_to_float, __uint2float_rz(0 - a))
+OP1(double, u32, least_absolute_to_double, __int2double_rn(PTX(s32, "=r", "abs.s32 %0,%1;", "r"(a))))
+OP1(s32, float, negated_to_int, __float2int_rd(-fabsf(NUM)))
+OP1(double, float, negated_to_double, (double)-a)
+OP1(u32, float, nan_to_integers, a != a ? __float2uint_rz(a) + __float2int_rn(a) : 1)
+OP(float, float, float_select, a >= 0.0f ? b : c)
+OP(u32, double, double_conditions, (a < b && fabs(c) >= a) || (b != c) != (a > -c))
 
-                                                                            int main() {
-  return run_ops();
-}
+int main() { return run_ops(); }

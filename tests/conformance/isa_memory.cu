@@ -63,7 +63,9 @@ int main() {
   CK(cudaMemcpyToSymbol(table, noise<u32>(4 * N, 5).data(), sizeof table));
 #define RUN(T) run<T>(#T, data);
   RUN(u8)
-  RUN(s8) RUN(u16) RUN(s16) RUN(u32) RUN(s32) RUN(u64) RUN(uchar4) RUN(short2) RUN(uint2) RUN(uint4)
-      spaces_and_hints<<<1, N>>>(data, out);
+  RUN(s8)
+  RUN(u16)
+  RUN(s16)
+  RUN(u32) RUN(s32) RUN(u64) RUN(uchar4) RUN(short2) RUN(uint2) RUN(uint4) spaces_and_hints<<<1, N>>>(data, out);
   show_rows({"address_space", "load_hints", "store_cg", "store_wt"}, out);
 }

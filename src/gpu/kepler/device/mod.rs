@@ -270,9 +270,11 @@ impl Gpu {
         observers.emit_with(Kind::Launch, || flight.end_event());
         // The host hears only of its own launches: when all their descendants have ended, or at the first fault.
         let nest = &mut self.services.nest;
-        let ended =
-            if flight.fault.is_some() { Some((nest.root_of(id), flight.end)) } else { nest.grid_ended(id, flight.end) };
-        let Some((id, time)) = ended else { return };
+        let root = match flight.fault {
+            Some(_) => Some(nest.root_of(id)),
+            None => nest.grid_ended(id, flight.end).map(|(root, _)| root),
+        };
+        let Some(id) = root else { return };
         let console = self.services.take_console(id);
         if console.overflowed {
             let kernel = flight.grid.launch.kernel.name();

@@ -36,7 +36,7 @@ pub use barrier::WarpSet;
 pub use block::{Block, Placement};
 pub use fault::{FaultKind, KernelFault};
 pub use grid::{Card, Grid};
-pub use lanes::{Mask, WARP_SIZE, each_lane, first_lane, join, split};
+pub use lanes::{Mask, Row, WARP_SIZE, each_lane, first_lane, join, lanes_where, split};
 pub use program::{Pc, Program};
 pub use run::{Round, Step, Tally};
 pub use simd::Simd;

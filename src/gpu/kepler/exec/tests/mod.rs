@@ -8,7 +8,6 @@ mod random;
 
 use std::ops::Range;
 
-use super::lanes::Row;
 use super::warp::Warp;
 use super::*;
 use crate::clock::Frequency;

@@ -13,7 +13,10 @@ pub fn shfl(op: &Lowering) -> Handler {
     op.simd.handler(
         #[inline(always)]
         move |context, lanes| {
-            let (values, controls) = (context.read(value), Inputs::read(context, &controls));
+            // CUDA leaves open what an inactive lane gives, but NVIDIA's own reduction sample needs it to be zero.
+            let (values, active) = (context.read(value), Row::from_mask(context.warp.active));
+            let values = Row::from_fn(|lane| values[lane] & active[lane]);
+            let controls = Inputs::read(context, &controls);
             let (mut from, mut valid) = (Row::ZERO, Row::ZERO);
             for lane in 0..WARP_SIZE {
                 let [b, c] = controls.lane(lane);

@@ -128,6 +128,11 @@ fn shuffles_stay_within_their_segment() {
 }
 
 #[test]
+fn a_shuffle_from_an_inactive_lane_gives_zero() {
+    assert_eq!(run_warp("@P0 EXIT; SHFL.IDX PT, R0, R4, 0x3, 0x1f").row(0), by_parity(0, 0));
+}
+
+#[test]
 fn votes_count_only_the_lanes_that_take_part() {
     let outcome = run_warp(
         "VOTE.ALL R1, P1, P0; VOTE.ANY P2, P0; VOTE.EQ P3, P0; @P0 VOTE.ALL P4, P0; @P0 VOTE.EQ P5, !P0

@@ -4,7 +4,7 @@
 //! lanes. The bank mode only decides which 8 bytes of a row share a bank: neighbours, or the words half a row apart.
 
 use super::load_store::Passes;
-use crate::gpu::kepler::exec::{Access, Mask, Shape, each_lane, first_lane};
+use crate::gpu::kepler::exec::{Access, Mask, Row, Shape, each_lane, first_lane};
 use crate::gpu::kepler::launch::BankWidth;
 
 const BANK_BYTES: u32 = 8;
@@ -28,7 +28,14 @@ impl Banks {
     #[inline(always)]
     pub fn passes(self, access: &Access, width: BankWidth) -> Passes {
         let word_shift = if width == BankWidth::EightBytes { 3 } else { 2 };
-        let deepest = |lanes| if lanes == 0 { 0 } else { self.deepest(access, lanes, word_shift) };
+        let is_compact = self.is_compact(access, word_shift);
+        let deepest = |lanes| {
+            if is_compact || lanes == 0 {
+                u32::from(lanes != 0)
+            } else {
+                self.deepest(&access.addresses, lanes, word_shift)
+            }
+        };
         if u32::from(access.bytes) <= BANK_BYTES {
             return Passes::new(deepest(access.shared), 1);
         }
@@ -37,28 +44,24 @@ impl Banks {
         Passes::new(low + high, low.min(1) + high.min(1))
     }
 
-    /// The most rows that `lanes` need from any one bank.
+    /// Whether the access spans no more than one word of each bank, as most do.
     #[inline(always)]
-    fn deepest(self, access: &Access, lanes: Mask, word_shift: u32) -> u32 {
-        let (first, last) =
-            (access.addresses[first_lane(lanes)] as u32, access.addresses[lanes.ilog2() as usize] as u32);
-        let (mut lowest, mut highest) = (first, last);
+    fn is_compact(self, access: &Access, word_shift: u32) -> bool {
+        let lanes = access.shared;
+        let offset = |lane: usize| access.addresses[lane] as u32;
+        let (mut lowest, mut highest) = (offset(first_lane(lanes)), offset(lanes.ilog2() as usize));
         if access.shape == Shape::Scattered {
-            for (lane, &address) in access.addresses.iter().enumerate() {
-                let address = if lanes >> lane & 1 != 0 { address as u32 } else { first };
-                (lowest, highest) = (lowest.min(address), highest.max(address));
-            }
+            let mut offsets = Row::splat(lowest);
+            offsets.merge(lanes, &Row::from_fn(offset));
+            (lowest, highest) = (offsets.0.into_iter().fold(lowest, u32::min), offsets.0.into_iter().fold(0, u32::max));
         }
-        // Most accesses span no more than one word of each bank.
-        if (highest >> word_shift) - (lowest >> word_shift) < self.count {
-            return 1;
-        }
-        self.count_rows(&access.addresses, lanes, word_shift)
+        (highest >> word_shift) - (lowest >> word_shift) < self.count
     }
 
-    fn count_rows(self, addresses: &[u64; 32], lanes: Mask, word_shift: u32) -> u32 {
-        // The rows that each bank has to serve.
+    /// The most rows that `lanes` need from any one bank.
+    fn deepest(self, addresses: &[u64; 32], lanes: Mask, word_shift: u32) -> u32 {
         let (mut rows, mut counts) = ([0; 32], [0_u8; MAX_BANKS]);
+        // For each bank, one lane of every row that it has to serve.
         let mut lanes_of_bank = [0; MAX_BANKS];
         for lane in each_lane(lanes) {
             let word = addresses[lane] as u32 >> word_shift;

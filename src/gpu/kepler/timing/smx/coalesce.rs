@@ -1,6 +1,6 @@
 //! Coalescing: from the addresses of a warp's lanes to transactions, each inside one 128-byte line.
 
-use crate::gpu::kepler::exec::{Access, Mask, Shape, each_lane, first_lane};
+use crate::gpu::kepler::exec::{Access, Mask, Row, Shape, first_lane, lanes_where};
 use crate::gpu::kepler::timing::memory::{LINE_BYTES, SECTOR_BYTES};
 
 /// Part of an access.
@@ -59,36 +59,25 @@ fn split_run(access: &Access, lanes: Mask, transactions: &mut Vec<Transaction>) 
 }
 
 /// Appends one transaction for each line that `lanes` touch, in the order of their first lanes.
-#[inline]
-pub fn group_by_line(addresses: &[u64; 32], lanes: u32, transactions: &mut Vec<Transaction>) {
-    let start = transactions.len();
-    // A bit for each line's hash, which saves most searches when the addresses are scattered.
-    let mut seen = 0u128;
-    let mut rest = each_lane(lanes).peekable();
-    while let Some(&first) = rest.peek() {
-        let line = addresses[first] & !(LINE_BYTES - 1);
-        let mut run = Transaction { line, sectors: 0, lanes: 0 };
-        while let Some(lane) = rest.next_if(|&lane| addresses[lane] ^ line < LINE_BYTES) {
-            run.sectors |= 1 << (addresses[lane] % LINE_BYTES / SECTOR_BYTES);
-            run.lanes |= 1 << lane;
-        }
-        let hash = 1 << line_hash::<7>(line);
-        let earlier = if seen & hash == 0 { None } else { transactions[start..].iter_mut().find(|t| t.line == line) };
-        seen |= hash;
-        match earlier {
-            Some(earlier) => {
-                earlier.sectors |= run.sectors;
-                earlier.lanes |= run.lanes;
-            }
-            None => transactions.push(run),
-        }
+#[inline(always)]
+pub fn group_by_line(addresses: &[u64; 32], mut lanes: Mask, transactions: &mut Vec<Transaction>) {
+    let lines = Row::from_fn(|lane| line_number(addresses[lane]));
+    let odd = lanes_where(|lane| addresses[lane] as u32 & SECTOR_BYTES as u32 != 0);
+    let upper = lanes_where(|lane| addresses[lane] as u32 & (2 * SECTOR_BYTES) as u32 != 0);
+    let in_sector = [!upper & !odd, !upper & odd, upper & !odd, upper & odd];
+    while lanes != 0 {
+        let first = first_lane(lanes);
+        let together = lanes & lanes_where(|lane| lines[lane] == lines[first]);
+        let sectors = (0..4).fold(0, |sectors, sector| sectors | u8::from(together & in_sector[sector] != 0) << sector);
+        transactions.push(Transaction { line: addresses[first] & !(LINE_BYTES - 1), sectors, lanes: together });
+        lanes ^= together;
     }
 }
 
-/// Spreads lines over `BITS` bits, whatever their stride.
-#[inline]
-pub fn line_hash<const BITS: u32>(line: u64) -> usize {
-    (line.wrapping_mul(0x9e37_79b9_7f4a_7c15 >> 7) >> (57 - BITS)) as usize % (1 << BITS)
+/// Tells apart any two lines that are less than 512 GiB from each other.
+#[inline(always)]
+pub fn line_number(address: u64) -> u32 {
+    (address / LINE_BYTES) as u32
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@
 //! can tell. Another SMX sees a store from the next quantum on, which is sooner than hardware guarantees.
 
 use super::Smx;
-use super::coalesce::{Transaction, line_hash};
+use super::coalesce::{Transaction, line_number};
 use super::flights::FlightId;
 use super::issue::Issue;
 use crate::gpu::kepler::exec::{Access, Pc};
@@ -59,7 +59,7 @@ impl Deferred {
     #[inline]
     pub fn touches(&self, transactions: &[Transaction]) -> bool {
         let is_marked = |hash: usize| self.lines[hash / 64] >> (hash % 64) & 1 != 0;
-        !self.owners.is_empty() && transactions.iter().any(|t| is_marked(line_hash::<FILTER_BITS>(t.line)))
+        !self.owners.is_empty() && transactions.iter().any(|t| is_marked(line_hash(t.line)))
     }
 
     /// When each waiting access issued.
@@ -77,11 +77,17 @@ impl Deferred {
     }
 }
 
+/// Spreads lines over the filter, whatever their stride.
+#[inline]
+fn line_hash(line: u64) -> usize {
+    (line_number(line).wrapping_mul(0x9e37_79b9) >> (32 - FILTER_BITS)) as usize
+}
+
 impl Smx {
     /// Keeps the access of `issue`, whose transactions have just been formed, for the end of the quantum.
     pub(super) fn defer(&mut self, issue: &Issue, flight: FlightId) {
         let (deferred, warp) = (&mut self.deferred, &self.warps[issue.slot()]);
-        for hash in self.transactions.iter().map(|transaction| line_hash::<FILTER_BITS>(transaction.line)) {
+        for hash in self.transactions.iter().map(|transaction| line_hash(transaction.line)) {
             deferred.lines[hash / 64] |= 1 << (hash % 64);
         }
         let (cycle, pc) = (issue.now, issue.pc);

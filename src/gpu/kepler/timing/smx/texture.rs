@@ -28,6 +28,7 @@ pub fn texture_caches(config: &Config, policies: &Policies) -> Result<Vec<Cache>
 
 impl Smx {
     /// Times a texture fetch or an `LDG`. The unit takes one quad, or one sector, in each step.
+    #[inline(always)]
     pub(super) fn load_read_only(&mut self, issue: &mut Issue) -> Done {
         let access = self.deferred.next_access();
         let (route, lookup) = match access.kind {

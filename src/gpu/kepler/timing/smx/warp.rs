@@ -131,7 +131,7 @@ impl Scoreboard {
     }
 
     /// The same for an access that had to go to the L2.
-    #[inline]
+    #[inline(always)]
     pub fn answer(&mut self, instruction: &IssueInfo, wake: Wake) {
         self.produce(instruction, wake);
         self.accesses -= 1;

@@ -24,7 +24,8 @@ __global__ void load_twice(int *out, const int *in) { out[threadIdx.x] = in[thre
 
 // Eight words are stored, and each lane loads one of the first `different` of them.
 __global__ void local_array(int *out, int different) {
-  volatile int words[8];
+  volatile int words[512];
+#pragma unroll 1
   for (int i = 0; i < 8; i++)
     words[i] = i;
   out[threadIdx.x] = words[threadIdx.x % different];
@@ -44,16 +45,17 @@ __global__ void arithmetic(float *f, double *d) {
 // A little of everything, so that every setting of the SMX has something to change.
 __global__ void mixed(int *out, const int *__restrict__ in, int rounds) {
   __shared__ int tile[1024];
-  volatile int own[24];
+  volatile int own[512];
   int id = blockIdx.x * blockDim.x + threadIdx.x, sum = id;
   float x = id, y = 1;
   double z = id;
-  for (int i = 0; i < 24; i++)
+#pragma unroll 1
+  for (int i = 0; i < 4; i++)
     own[i] = i;
   for (int round = 0; round < rounds; round++) {
     tile[threadIdx.x * 8 % 1024] = round;
     __syncthreads();
-    sum += tile[threadIdx.x * 64 % 1024] + own[(sum & 0xffff) % 24] + __ldg(in + (id * 3 + round % 2 * 64) % WORDS);
+    sum += tile[threadIdx.x * 64 % 1024] + own[sum & 3] + __ldg(in + (id / 4 * 17 + round % 2) % WORDS);
     sum += table[(blockIdx.x + round % 2) * 80 % 2048] + __shfl_xor_sync(~0u, sum, 1) + __popc(sum) + (sum >> round);
 #pragma unroll
     for (int i = 0; i < 40; i++) {
@@ -75,11 +77,10 @@ __global__ void race(int *out, int rounds) {
   }
 }
 
-// Records when each block started, and stays for a while.
-__global__ void linger(int *starts, int cycles) {
+// One thread keeps its block on the SMX for a while.
+__global__ void linger(int cycles) {
   long long start = clock64();
-  starts[blockIdx.x] = start;
-  while (clock64() - start < cycles) {
+  while (threadIdx.x == 0 && clock64() - start < cycles) {
   }
 }
 
@@ -94,12 +95,12 @@ __global__ void store_then_load(volatile int *out) {
 
 __global__ void greet() { printf("%d\n", threadIdx.x); }
 
-static void concurrent(int *out, int blocks, int threads, int second_priority) {
+static void concurrent(int blocks, int threads, int second_priority) {
   cudaStream_t first, second;
   cudaStreamCreate(&first);
   cudaStreamCreateWithPriority(&second, cudaStreamNonBlocking, second_priority);
-  linger<<<blocks, threads, 0, first>>>(out, 10000);
-  linger<<<blocks, threads, 0, second>>>(out + blocks, 10000);
+  linger<<<blocks, threads, 0, first>>>(20000);
+  linger<<<blocks, threads, 0, second>>>(20000);
 }
 
 int main(int, char **argv) {
@@ -137,9 +138,9 @@ int main(int, char **argv) {
   } else if (is("order")) {
     store_then_load<<<26, 64>>>(out);
   } else if (is("side-by-side")) {
-    concurrent(out, 1, 32, 0);
+    concurrent(1, 32, 0);
   } else if (is("equal") || is("urgent")) {
-    concurrent(out, 104, 1024, is("urgent") ? -1 : 0);
+    concurrent(104, 1024, is("urgent") ? -1 : 0);
   }
 
   if (cudaDeviceSynchronize() != cudaSuccess)

@@ -45,8 +45,8 @@ fn small_kernels_run_side_by_side_up_to_the_limit_on_grids() {
 #[test]
 #[ignore = "needs nvcc; run scripts/test"]
 fn an_urgent_kernel_overtakes_the_blocks_that_have_not_started() {
-    // Each kernel fills the GPU four times, for 10,000 cycles each time.
-    let waves = |group| cycles(&run(&[], group)).iter().map(|cycles| (cycles + 5000) / 10_500).collect::<Vec<_>>();
+    // Each kernel fills the GPU four times, for 20,000 cycles each time.
+    let waves = |group| cycles(&run(&[], group)).iter().map(|cycles| (cycles + 10_000) / 21_000).collect::<Vec<_>>();
     assert_eq!(waves("equal"), [4, 8]);
     assert_eq!(waves("urgent"), [8, 5]);
 }

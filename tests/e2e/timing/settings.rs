@@ -7,7 +7,7 @@ const BASE: [&str; 4] = ["--set", "gpu.sm_count=2", "--set", "dispatch.kernel_la
 
 const CHANGES: &str = "
     gpu.sm_count=64 smx.max_warps=32 smx.max_blocks=1 smx.registers=131072 smx.register_unit=255 smx.storage=1MiB
-    smx.shared_unit=16KiB smx.schedulers=1 smx.schedulers=7 smx.dual_issue=false smx.bank_conflict_2way=8
+    smx.shared_unit=16KiB smx.schedulers=1 smx.schedulers=7 smx.dual_issue=false
     smx.branch_latency=300 smx.barrier_latency=0 smx.service_latency=0
     units.fp32_rate=8 units.fp32_latency=40 units.integer_rate=8 units.integer_latency=40 units.shift_rate=1
     units.shift_latency=400 units.multiply_rate=1 units.multiply_latency=400 units.special_rate=1
@@ -23,8 +23,8 @@ const CHANGES: &str = "
 /// Changes that show only beside another.
 const PAIRS: [[&str; 2]; 7] = [
     ["smx.warp_scheduler=two-level", "smx.active_warps=2"],
-    ["texture.size=1KiB", "texture.ways=1"],
-    ["texture.size=8KiB", "texture.replacement=random"],
+    ["texture.size=4KiB", "texture.ways=1"],
+    ["texture.size=2KiB", "texture.replacement=random"],
     ["texture.ways=1", "texture.indexing=xor"],
     ["constant_l1.size=256", "constant_l1.ways=1"],
     ["instruction_l1.size=1KiB", "instruction_l1.ways=1"],

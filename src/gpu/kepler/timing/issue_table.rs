@@ -15,15 +15,14 @@ pub struct Slot(u16);
 
 impl Slot {
     /// Pads lists of slots to wait for. Nothing writes it, so it is always ready.
-    const READY: Self = Self(0);
+    const READY: u8 = 0;
     /// Pads lists of slots to write. Nothing waits for it.
-    const UNUSED: Self = Self(1);
+    const UNUSED: u8 = 1;
     const CONDITION_CODE: Self = Self(2);
     const FIRST_PREDICATE: u16 = 3;
     const FIRST_REGISTER: u16 = Self::FIRST_PREDICATE + 8;
     pub const COUNT: usize = Self::FIRST_REGISTER as usize + 256;
 
-    #[inline(always)]
     pub fn index(self) -> usize {
         self.0.into()
     }
@@ -37,10 +36,11 @@ impl Slot {
     }
 }
 
-/// The slots of `resources`: the first `N`, padded, and the rest.
-fn slots<const N: usize>(resources: impl Iterator<Item = Resource>, padding: Slot) -> ([Slot; N], Vec<Slot>) {
-    let mut slots = resources.map(Slot::of).collect::<BTreeSet<_>>().into_iter().fuse();
-    (std::array::from_fn(|_| slots.next().unwrap_or(padding)), slots.collect())
+/// The slots of `resources`: up to `N` whose index fits in a byte, padded, and the rest.
+fn slots<const N: usize>(resources: impl Iterator<Item = Resource>, padding: u8) -> ([u8; N], Vec<Slot>) {
+    let mut slots = resources.map(Slot::of).collect::<BTreeSet<_>>().into_iter().peekable();
+    let first = std::array::from_fn(|_| slots.next_if(|slot| slot.0 <= 0xff).map_or(padding, |slot| slot.0 as u8));
+    (first, slots.collect())
 }
 
 /// What an instruction waits for besides its operands.
@@ -66,9 +66,9 @@ pub struct Rare {
 #[derive(Clone, Debug)]
 #[repr(align(64))]
 pub struct IssueInfo {
-    /// What it reads, and what it writes: an earlier write must not land after its own.
-    pub waits_for: [Slot; 6],
-    pub writes: [Slot; 4],
+    /// The slots of what it reads, and of what it writes: an earlier write must not land after its own.
+    pub waits_for: [u8; 6],
+    pub writes: [u8; 4],
     pub rare: Option<Box<Rare>>,
     pub cost: Cost,
     pub needs_miss_queue: bool,
@@ -94,9 +94,9 @@ impl IssueTable {
     pub fn new(program: &Program, config: &Config) -> Self {
         let row = |pc| IssueInfo::new(program.instruction(pc), program.control(pc), program.code_address(pc), config);
         let rows: Vec<_> = (0..program.len()).map(row).collect();
-        let in_use =
-            rows.iter().flat_map(|row| row.waits_for.iter().chain(row.rare.iter().flat_map(|rare| &rare.waits_for)));
-        let slots = in_use.max().map_or(0, |last| last.index() + 1);
+        let common = rows.iter().flat_map(|row| row.waits_for).map(usize::from);
+        let rare = rows.iter().flat_map(|row| &row.rare).flat_map(|rare| &rare.waits_for).map(|slot| slot.index());
+        let slots = common.chain(rare).max().map_or(0, |last| last + 1);
         Self { rows, slots }
     }
 }

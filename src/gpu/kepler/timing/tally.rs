@@ -10,7 +10,7 @@ use super::units::sharers;
 use crate::config::Config;
 use crate::gpu::kepler::engine::Executed;
 use crate::gpu::kepler::exec::{Pc, Program, Step};
-use crate::observe::counters::{Counters, Hits, Lookup, Route, Traffic, Unit};
+use crate::observe::counters::{Counters, Hits, Lookup, Mix, Route, Traffic, Unit};
 use crate::observe::{InstructionCounts, Stall};
 
 /// What one instruction did.
@@ -26,7 +26,7 @@ pub struct PcTally {
     pub stalls: [u64; Stall::COUNT],
     pub conflicts: u64,
     pub transactions: u64,
-    /// How long it occupied its unit, in ticks.
+    /// How long its accesses to memory occupied their unit, in ticks.
     pub unit_ticks: u64,
 }
 
@@ -144,7 +144,9 @@ impl Tally {
                 counters.divergent_branches += pc.diverged;
             }
             if let Some(unit) = info.cost.unit {
-                counters.unit_ticks[unit] += pc.unit_ticks;
+                let is_access = matches!(info.mix, Mix::LoadStore | Mix::Texture);
+                counters.unit_ticks[unit] +=
+                    if is_access { pc.unit_ticks } else { pc.executed * u64::from(info.cost.interval.0) };
             }
         }
         counters

@@ -6,7 +6,7 @@ use super::flights::Done;
 use super::ports::{Port, Ports, Ticks};
 use super::wake::Wake;
 use super::warp::UnitPorts;
-use super::{Context, MAX_WARPS, Smx};
+use super::{Context, MAX_BLOCKS, MAX_WARPS, Smx};
 use crate::config::Config;
 use crate::gpu::kepler::exec::{Pc, Step, WarpState};
 use crate::gpu::kepler::isa::Scope;
@@ -140,7 +140,9 @@ impl Smx {
             let ready = turns.candidates & served;
             turns.candidates ^= ready;
             let warps = Warps { cycle: turns.now, ready, resident: self.resident & served, elders: &self.elders };
-            let choice = WarpSet(ready & self.starving).first().or_else(|| self.schedulers[index].policy.pick(&warps));
+            let starving = WarpSet(ready & self.starving);
+            let choice =
+                if starving.is_empty() { self.schedulers[index].policy.pick(&warps) } else { starving.first() };
             if let Some(slot) = choice.filter(|&slot| WarpSet(ready).contains(slot)) {
                 return Some(slot % MAX_WARPS);
             }
@@ -166,7 +168,9 @@ impl Smx {
         self.ready &= !(1 << slot);
         self.starving &= !(1 << slot);
         self.ports.leave(self.warps[slot].units.of(issue.info.cost.unit), 1 << slot);
-        self.ports.leave(self.miss_queue.port, 1 << slot);
+        if issue.info.needs_miss_queue {
+            self.ports.leave(self.miss_queue.port, 1 << slot);
+        }
         let stalls = &mut issue.tally.by_pc[pc].stalls;
         self.split_wait(slot, issue.info, now, |reason, cycles| stalls[reason] += cycles);
         if self.events.wants(Kind::Gpu) {
@@ -197,15 +201,21 @@ impl Smx {
     #[inline(always)]
     pub(super) fn split_wait(&self, slot: usize, next: &IssueInfo, now: u64, mut visit: impl FnMut(usize, u64)) {
         let warp = &self.warps[slot];
-        let ready = warp.wake.cycle().max(warp.since);
-        let queue_open = self.ports.opens_at(self.miss_queue.port).max(ready);
-        let queue_open = std::hint::select_unpredictable(next.needs_miss_queue, queue_open, ready);
-        let unit_open = self.ports.opens_at(warp.units.of(next.cost.unit)).max(queue_open);
-        let busy = if next.cost.unit == Some(Unit::Texture) { Stall::Texture } else { Stall::PipeBusy };
+        let mut ready = warp.wake.cycle().max(warp.since);
         visit(warp.wake.reason(), ready - warp.since);
-        visit(Stall::MemoryThrottle as usize, queue_open - ready);
-        visit(busy as usize, unit_open - queue_open);
-        visit(Stall::NotSelected as usize, now - unit_open);
+        let mut wait_for = |port, reason: Stall| {
+            let open = self.ports.opens_at(port).max(ready);
+            visit(reason as usize, open - std::mem::replace(&mut ready, open));
+        };
+        let mut busy = Stall::PipeBusy;
+        if next.needs_miss_queue {
+            wait_for(self.miss_queue.port, Stall::MemoryThrottle);
+            if next.cost.unit == Some(Unit::Texture) {
+                busy = Stall::Texture;
+            }
+        }
+        wait_for(warp.units.of(next.cost.unit), busy);
+        visit(Stall::NotSelected as usize, now - ready);
     }
 
     /// Executes one instruction. Returns whether its warp goes on.
@@ -214,7 +224,7 @@ impl Smx {
         let (now, slot, pc, info) = (issue.now, issue.slot(), issue.pc, issue.info);
         let warp = &mut self.warps[slot];
         let index = usize::from(warp.index);
-        let Some(resident) = &mut self.blocks[usize::from(warp.block)] else { return false };
+        let Some(resident) = &mut self.blocks[usize::from(warp.block) % MAX_BLOCKS] else { return false };
         let step = match resident.block.step(index, &issue.launch.grid, issue.space, now, self.deferred.next_access()) {
             Ok(step) => step,
             Err(fault) => {
@@ -257,8 +267,9 @@ impl Smx {
         let (now, slot, info) = (issue.now, issue.slot(), issue.info);
         let warp = &mut self.warps[slot];
         self.ports.occupy(warp.units.of(info.cost.unit), now, info.cost.interval, 1);
-        issue.tally.by_pc[issue.pc].unit_ticks += u64::from(info.cost.interval.0);
-        self.schedulers[usize::from(warp.scheduler)].lose(info.bank_conflict.0.into(), now, &mut self.ports);
+        if info.bank_conflict.0 > 0 {
+            self.schedulers[usize::from(warp.scheduler)].lose(info.bank_conflict.0.into(), now, &mut self.ports);
+        }
         let done = now + u64::from(info.cost.latency);
         self.scoreboards[slot].produce(info, Wake::at(done, Stall::ExecDependency));
         if info.rare.as_ref().is_some_and(|rare| matches!(rare.drain, Drain::Accesses(Scope::Device | Scope::System))) {
@@ -292,6 +303,8 @@ impl Smx {
         warp.wake = wake;
         self.wheel.insert(slot, wake.cycle().max(self.cycle));
         self.ports.want(warp.units.of(next.cost.unit), 1 << slot);
-        self.ports.want(self.miss_queue.port, u64::from(next.needs_miss_queue) << slot);
+        if next.needs_miss_queue {
+            self.ports.want(self.miss_queue.port, 1 << slot);
+        }
     }
 }

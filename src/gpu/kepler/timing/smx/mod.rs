@@ -7,10 +7,12 @@
 //! | file | job |
 //! | --- | --- |
 //! | `blocks` | blocks arrive, end and leave |
-//! | `issue` | the schedulers, control words and the scoreboard |
+//! | `issue`, `warp` | the schedulers, control words and the scoreboard |
+//! | `wheel`, `wake`, `ports` | waiting for a cycle, and for a unit |
 //! | `load_store`, `coalesce`, `banks` | global, local and shared accesses |
 //! | `texture`, `fetch` | the texture, constant and instruction caches |
 //! | `flights`, `miss_queue` | what is on its way to the L2 and back |
+//! | `cache`, `placement` | tags, and the addresses that they hold |
 //! | `deferred` | global accesses that take effect between quanta |
 
 mod banks;
@@ -62,6 +64,7 @@ use crate::observe::{EventBuffer, Stall};
 
 /// Sets of warps are 64-bit masks.
 const MAX_WARPS: usize = 64;
+const MAX_BLOCKS: usize = MAX_WARPS;
 
 /// What an SMX borrows for a quantum.
 pub struct Context<'a> {
@@ -105,7 +108,7 @@ pub struct Smx {
     ports: Ports,
 
     arrivals: VecDeque<Arrival>,
-    blocks: Vec<Option<ResidentBlock>>,
+    blocks: Box<[Option<ResidentBlock>; MAX_BLOCKS]>,
     /// By the launch's slot.
     presence: Vec<Presence>,
 
@@ -158,7 +161,7 @@ impl Smx {
             schedulers,
             ports,
             arrivals: VecDeque::new(),
-            blocks: (0..config.smx.max_blocks).map(|_| None).collect(),
+            blocks: Box::new([const { None }; _]),
             presence: vec![Presence::default(); config.dispatch.max_grids as usize],
             load_store: LoadStoreUnit::new(config, policies)?,
             texture_caches: texture::texture_caches(config, policies)?,

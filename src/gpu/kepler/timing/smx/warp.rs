@@ -103,8 +103,8 @@ impl Scoreboard {
     #[inline(always)]
     pub fn wake_for(&self, warp: &WarpSlot, next: &IssueInfo) -> Wake {
         let hold = if warp.fetches == 0 { warp.hold } else { Wake::UNKNOWN };
-        let [a, b, c, d, e, f] = next.waits_for.map(|slot| self.values[slot.index()]);
-        let wake = hold.max(a).max(b.max(c)).max(d.max(e).max(f));
+        let value = |index: usize| self.values[usize::from(next.waits_for[index])];
+        let wake = hold.max(value(0)).max(value(1).max(value(2))).max(value(3).max(value(4)).max(value(5)));
         let Some(rare) = &next.rare else { return wake };
         rare.waits_for.iter().map(|slot| self.values[slot.index()]).fold(wake.max(self.drained(rare.drain)), Wake::max)
     }
@@ -124,7 +124,9 @@ impl Scoreboard {
     /// Notes when the results of `instruction` are there.
     #[inline(always)]
     pub fn produce(&mut self, instruction: &IssueInfo, wake: Wake) {
-        instruction.writes.iter().for_each(|slot| self.values[slot.index()] = wake);
+        for &slot in &instruction.writes {
+            self.values[usize::from(slot)] = wake;
+        }
         if let Some(rare) = &instruction.rare {
             rare.writes.iter().for_each(|slot| self.values[slot.index()] = wake);
         }

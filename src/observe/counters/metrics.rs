@@ -25,7 +25,9 @@ pub struct Group {
 
 /// Lays out the table. Titles, units and meanings are for the test that writes `docs/metrics.md`.
 macro_rules! table {
-    ($($title:literal, needs_timing: $timed:literal { $($name:ident, $unit:literal, $meaning:literal, $formula:expr;)* })*) => {
+    ($($title:literal, needs_timing: $timed:literal {
+        $($name:ident, $unit:literal, $meaning:literal, $formula:expr;)*
+    })*) => {
         &[$(Group {
             needs_timing: $timed,
             metrics: &[$(Metric {
@@ -200,10 +202,7 @@ pub const GROUPS: &[Group] = table! {
             |c| transactions(c, Atomic);
         atomic_transactions_per_request, "transactions", "Those for each warp's atomic.", |c| per_request(c, Atomic);
         global_replay_overhead, "per instruction", "Replays of global accesses that need several transactions.",
-            |c| {
-                let replays = [GlobalLoad, GlobalStore, Atomic].map(|r| c.traffic[r].transactions - c.traffic[r].requests);
-                ratio(replays.iter().sum(), c.instructions)
-            };
+            |c| ratio(replays(c, GlobalLoad) + replays(c, GlobalStore) + replays(c, Atomic), c.instructions);
         global_cache_replay_overhead, "per instruction", "Global loads that missed in the L1, when it caches them.",
             |c| ratio(c.lookups[Lookup::L1Global].misses, c.instructions);
     }
@@ -245,7 +244,8 @@ pub const GROUPS: &[Group] = table! {
         constant_cache_hit_rate, "%", "Hits in the first constant cache.", |c| hit_rate(c.lookups[Lookup::Constant]);
         instruction_cache_hit_rate, "%", "Hits in the first instruction cache, asked when a warp enters a line.",
             |c| hit_rate(c.lookups[Lookup::Instruction]);
-        l2_read_transactions, "sectors", "Reads that reached the L2, of code and constants too.", |c| l2_reads(c) as f64;
+        l2_read_transactions, "sectors", "Reads that reached the L2, of code and constants too.",
+            |c| l2_reads(c) as f64;
         l2_write_transactions, "sectors", "Writes that reached the L2.", |c| c.memory.l2_writes as f64;
         l2_atomic_transactions, "sectors", "Atomics that reached the L2.", |c| c.memory.l2_atomics as f64;
         l2_read_throughput, "bytes/s", "The rate of those reads.", |c| sector_rate(c, l2_reads(c));
@@ -299,6 +299,10 @@ fn busy(c: &Counters, units: &[Unit]) -> f64 {
 
 fn transactions(c: &Counters, route: Route) -> f64 {
     c.traffic[route].transactions as f64
+}
+
+fn replays(c: &Counters, route: Route) -> u64 {
+    c.traffic[route].transactions - c.traffic[route].requests
 }
 
 fn per_request(c: &Counters, route: Route) -> f64 {

@@ -99,6 +99,7 @@ static void concurrent(int blocks, int threads, int second_priority) {
   cudaStream_t first, second;
   cudaStreamCreate(&first);
   cudaStreamCreateWithPriority(&second, cudaStreamNonBlocking, second_priority);
+  cudaDeviceSynchronize();
   linger<<<blocks, threads, 0, first>>>(20000);
   linger<<<blocks, threads, 0, second>>>(20000);
 }

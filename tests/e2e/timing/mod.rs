@@ -4,6 +4,7 @@ mod counters;
 mod repeatability;
 mod scheduling;
 mod settings;
+mod skip_ahead;
 
 use serde_json::Value;
 

@@ -12,8 +12,8 @@ const CHANGES: &str = "
     units.fp32_rate=8 units.fp32_latency=40 units.integer_rate=8 units.integer_latency=40 units.shift_rate=1
     units.shift_latency=400 units.multiply_rate=1 units.multiply_latency=400 units.special_rate=1
     units.special_latency=40 units.convert_rate=1 units.convert_latency=400 units.fp64_rate=1 units.fp64_latency=400
-    lsu.shared_latency=200 lsu.shared_banks=7 lsu.pass_cycles=4 lsu.load_pass_cycles=20 lsu.replay_delay=0 lsu.replay_latency=0
-    lsu.latency=1 lsu.max_requests=1
+    lsu.shared_latency=200 lsu.shared_banks=7 lsu.pass_cycles=4 lsu.load_pass_cycles=20 lsu.replay_delay=0
+    lsu.replay_latency=0 lsu.latency=1 lsu.max_requests=1
     l1.enabled=false l1.cache_global=true l1.ways=1 l1.latency=900 l1.replacement=random l1.indexing=xor
     texture.size=0 texture.line=128 texture.latency=2000 texture.miss_latency=2000 texture.rate=1
     constant_l1.size=0 constant_l1.line=256 constant_l1.latency=900 instruction_l1.size=0 instruction_l1.line=256

@@ -80,6 +80,12 @@ impl Chip {
         self.tallies.iter_mut().map(move |tallies| &mut tallies.get()[slot.index()])
     }
 
+    /// Whether a launch has requests that the L2 has yet to answer.
+    pub fn has_requests(&mut self, slot: LaunchSlot) -> bool {
+        let requests: u64 = self.tallies_of(slot).map(|tally| tally.requests).sum();
+        requests > self.tallies_of(slot).map(|tally| tally.replies).sum()
+    }
+
     pub fn event_buffers(&mut self) -> impl Iterator<Item = &mut EventBuffer> {
         [&mut self.link.get().events].into_iter().chain(self.smxs.iter_mut().map(|smx| &mut smx.get().events))
     }

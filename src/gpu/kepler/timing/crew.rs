@@ -161,7 +161,8 @@ impl<'a, T: Tasks> Board<'a, T> {
     fn take_tasks(&self, round: u64, thread: usize) {
         let count = self.taken.len();
         let edge = (thread + thread % 2) * count / self.threads;
-        let order = (0..count).map(|step| if thread % 2 == 0 { edge + step } else { edge + count - 1 - step } % count);
+        let order =
+            (0..count).map(|step| if thread.is_multiple_of(2) { edge + step } else { edge + count - 1 - step } % count);
         let mut mine = order
             .filter(|&task| self.taken[task].0.load(Relaxed) < round)
             .filter(|&task| self.taken[task].0.fetch_max(round, Relaxed) < round)

@@ -24,9 +24,9 @@ pub struct FrontEnd {
     last_split: u32,
 
     /// Launches on their way, by the cycle in which they are ready.
-    incoming: BTreeMap<(u64, LaunchId), Job>,
+    pub incoming: BTreeMap<(u64, LaunchId), Job>,
     /// Launches that wait for a slot.
-    queued: BTreeMap<Rank, Job>,
+    pub queued: BTreeMap<Rank, Job>,
     /// Launches that have one, in the order of rank.
     pub resident: Vec<(LaunchSlot, Job)>,
     /// Launches that gave theirs up, because all their remaining blocks are parked.
@@ -106,7 +106,7 @@ impl FrontEnd {
                 let Some(booking) = self.dispatcher.book(&chip.launches[launch], number, cycle.max(job.ready)) else {
                     return;
                 };
-                let entrant = job.returning.pop_front().map_or(Entrant::New(number), Entrant::Returning);
+                let entrant = job.returning.pop_front().map(Box::new).map_or(Entrant::New(number), Entrant::Returning);
                 match &entrant {
                     Entrant::New(_) => job.unstarted.start += 1,
                     Entrant::Returning(_) => _ = self.suspended.insert(booking.seat, launch),
@@ -133,11 +133,7 @@ impl FrontEnd {
         let mut index = 0;
         while let Some((slot, job)) = self.resident.get_mut(index) {
             self.executed += record_progress(job, *slot, chip);
-            let in_flight = |chip: &mut Chip| {
-                chip.tallies_of(*slot)
-                    .fold(0_u64, |sum, tally| sum.wrapping_add(tally.requests).wrapping_sub(tally.replies))
-            };
-            if job.resident_blocks > 0 || job.next_block().is_some() || in_flight(chip) > 0 {
+            if job.resident_blocks > 0 || job.next_block().is_some() || chip.has_requests(*slot) {
                 index += 1;
                 continue;
             }

@@ -11,6 +11,7 @@ use crate::clock::Frequency;
 use crate::gpu::kepler::engine::{Finished, Work};
 use crate::gpu::kepler::exec::{Block, Grid, KernelFault};
 use crate::gpu::kepler::launch::LaunchId;
+use crate::gpu::kepler::services::Services;
 use crate::observe::Series;
 use crate::observe::counters::{Counters, MemoryCounters, Peaks};
 
@@ -69,6 +70,16 @@ impl Job {
     /// The number of the block that is next in line for an SMX.
     pub fn next_block(&self) -> Option<u64> {
         self.returning.front().map(Block::number).or(self.unstarted.clone().next())
+    }
+
+    /// Wakes the warps of its blocks off the chip whose grids have finished. Returns whether a parked block woke.
+    pub fn resume(&mut self, services: &mut Services) -> bool {
+        for block in &mut self.returning {
+            services.resume(&self.grid, block);
+        }
+        let already = self.returning.len();
+        self.returning.extend(self.parked.extract_if(.., |block| services.resume(&self.grid, block)));
+        self.returning.len() > already
     }
 
     /// What it has done up to `self.end`.

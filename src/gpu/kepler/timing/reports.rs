@@ -5,7 +5,7 @@ use super::dispatch::Seat;
 use super::front_end::FrontEnd;
 use super::job::Job;
 use super::smx::{Report, ReportKind};
-use crate::gpu::kepler::exec::{Block, KernelFault, WarpSet, WarpState, each_lane};
+use crate::gpu::kepler::exec::{Block, KernelFault, WarpState};
 use crate::gpu::kepler::services::Services;
 use crate::mem::Spaces;
 
@@ -56,8 +56,7 @@ impl FrontEnd {
             return;
         }
         let now = chip.quantum.end;
-        let is_parked =
-            |(seat, _): &(Seat, _)| chip.smxs[seat.smx].get().arrived(seat.block).is_some_and(|b| b.is_parked());
+        let is_parked = |(seat, _): &(Seat, _)| chip.smxs[seat.smx].get().is_parked(seat.block);
         let parked: Vec<_> = self.suspended.iter().map(|(&seat, &slot)| (seat, slot)).filter(is_parked).collect();
         for (seat, slot) in parked {
             let block =
@@ -71,27 +70,20 @@ impl FrontEnd {
     /// Lets the warps go on whose grids have finished, as of `now`.
     pub fn resume_blocks(&mut self, chip: &mut Chip, services: &mut Services, now: u64) {
         for (seat, &slot) in &self.suspended {
-            let smx = chip.smxs[seat.smx].get();
-            let Some(block) = smx.arrived(seat.block) else { continue };
-            let before = suspended_warps(block);
-            if before != 0 && services.resume(&chip.launches[slot].grid, block) {
-                each_lane(before & !suspended_warps(block)).for_each(|warp| smx.resume_warp(seat.block, warp, now));
-            }
+            let resume = |block: &mut Block| services.resume(&chip.launches[slot].grid, block);
+            chip.smxs[seat.smx].get().resume_block(seat.block, now, resume);
         }
-        let mut wakes = |job: &mut Job| {
-            let waiting = job.returning.len();
-            job.returning.extend(job.parked.extract_if(.., |block| services.resume(&job.grid, block)));
-            job.returning.len() > waiting
-        };
-        if self.resident.iter_mut().map(|(_, job)| wakes(job)).fold(false, |any, woke| any | woke) {
+        for job in self.incoming.values_mut().chain(self.queued.values_mut()) {
+            job.resume(services);
+        }
+        let mut any_returns = false;
+        for (_, job) in &mut self.resident {
+            any_returns |= job.resume(services);
+        }
+        if any_returns {
             self.place_blocks(chip, now);
         }
-        let woken: Vec<_> = self.dormant.extract_if(.., wakes).collect();
+        let woken: Vec<_> = self.dormant.extract_if(.., |job| job.resume(services)).collect();
         woken.into_iter().for_each(|job| self.submit(Job { ready: now, ..job }));
     }
-}
-
-fn suspended_warps(block: &Block) -> WarpSet {
-    let warps = block.warps().iter().enumerate();
-    warps.fold(0, |set, (index, warp)| set | u32::from(warp.state() == WarpState::Suspended) << index)
 }

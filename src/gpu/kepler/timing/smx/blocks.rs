@@ -25,7 +25,7 @@ pub enum Entrant {
     /// The block with this number, from its start.
     New(u64),
     /// A block that gave up an SMX to wait for the grids that it launched.
-    Returning(Block),
+    Returning(Box<Block>),
 }
 
 /// Something that the engine has to see to between quanta.
@@ -73,9 +73,27 @@ impl Smx {
         &mut self.blocks[usize::from(block)].as_mut().expect("the dispatcher names only slots that it filled").block
     }
 
-    /// The same, unless the slot's block is still on its way.
-    pub fn arrived(&mut self, block: u8) -> Option<&mut Block> {
-        self.arrivals.iter().all(|arrival| arrival.block != block).then(|| self.block_mut(block))
+    /// Whether the block in this slot has arrived, and can only wait for other grids.
+    pub fn is_parked(&mut self, block: u8) -> bool {
+        self.arrivals.iter().all(|arrival| arrival.block != block) && self.block_mut(block).is_parked()
+    }
+
+    /// Shows `resume` the block in this slot, and lets the suspended warps that it wakes go on at `cycle`.
+    pub fn resume_block(&mut self, block: u8, cycle: u64, resume: impl FnOnce(&mut Block) -> bool) {
+        if let Some(arrival) = self.arrivals.iter_mut().find(|arrival| arrival.block == block) {
+            if let Entrant::Returning(block) = &mut arrival.entrant {
+                resume(block);
+            }
+            return;
+        }
+        let suspended = |block: &Block| -> WarpSet {
+            (0..block.warps().len()).filter(|&warp| block.warps()[warp].state() == WarpState::Suspended).collect()
+        };
+        let contents = self.block_mut(block);
+        let before = suspended(contents);
+        if resume(contents) {
+            (before - suspended(contents)).iter().for_each(|warp| self.resume_warp(block, warp, cycle));
+        }
     }
 
     pub(super) fn start_block(&mut self, arrival: Arrival, context: &mut Context) {
@@ -95,7 +113,7 @@ impl Smx {
             }
             Entrant::Returning(mut block) => {
                 block.place(placement);
-                block
+                *block
             }
         };
         self.elders.iter_mut().for_each(|elders| *elders &= !arrival.warps.0);

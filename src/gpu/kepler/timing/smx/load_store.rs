@@ -142,13 +142,8 @@ impl Smx {
         let passes = unit.banks.passes(access, issue.launch.grid.launch.bank_width);
         let route = if access.kind == AccessKind::Load { Route::SharedLoad } else { Route::SharedStore };
         let requested = access.shared.count_ones() * u32::from(access.bytes);
-        issue.tally.count_access(
-            issue.pc,
-            route,
-            passes.total,
-            requested,
-            (passes.total * unit.banks.row_bytes()).into(),
-        );
+        let moved = u64::from(passes.total * unit.banks.row_bytes());
+        issue.tally.count_access(issue.pc, route, passes.total, requested, moved);
         issue.tally.by_pc[issue.pc].conflicts += u64::from(passes.conflicts);
         let each = if access.bytes > 4 { unit.wide_pass } else { unit.pass };
         let (_, last_replay) = self.pass_through(issue, each, passes);
@@ -181,17 +176,11 @@ impl Smx {
         }
     }
 
-    /// Looks up a line for a read, which brings the request that would `fill` it, or for a write. Returns whether it hit.
+    /// Looks up a line, and returns whether it hit. A read brings the request that would `fill` it; a write has none.
     fn look_in_l1(&mut self, issue: &mut Issue, flight: FlightId, at: Transaction, fill: Option<Request>) -> bool {
-        let outcome = self.load_store.l1.access(at.line, fill.is_none());
-        self.trace_lookup(
-            CacheLevel::L1,
-            issue.now,
-            fill.map_or(at.line, |fill| fill.address),
-            at.sectors,
-            fill.is_none(),
-            outcome.hit,
-        );
+        let (write, address) = (fill.is_none(), fill.map_or(at.line, |fill| fill.address));
+        let outcome = self.load_store.l1.access(at.line, write);
+        self.trace_lookup(CacheLevel::L1, issue.now, address, at.sectors, write, outcome.hit);
         if let Some(victim) = outcome.write_back {
             let write_back = self.flights.begin_unowned(Purpose::WriteBack, issue.launch.slot);
             let request = line_request(issue.launch, issue.now, victim, RequestKind::Write { partial: 0 }, Source::L1);

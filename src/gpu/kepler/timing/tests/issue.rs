@@ -132,7 +132,8 @@ fn waits_are_charged_to_their_causes() {
 
 #[test]
 fn a_split_warp_runs_each_path_with_its_lanes() {
-    let source = "20 S2R R0, SR_TID.X\n20 ISETP.LT.AND P0, PT, R0, 0x8, PT\n20 @P0 BRA few\n20 BRA many\nmany:\n20 EXIT\nfew:\n20 EXIT";
+    let source = "20 S2R R0, SR_TID.X\n20 ISETP.LT.AND P0, PT, R0, 0x8, PT
+        20 @P0 BRA few\n20 BRA many\nmany:\n20 EXIT\nfew:\n20 EXIT";
     let (_, finished) = Rig::new(&[]).warm_issues(source, 32);
     let names = ["branch", "divergent_branch", "active_lanes_5_8", "active_lanes_21_24", "active_lanes_29_32"];
     assert_eq!(names.map(|name| metric(&finished, name)), [2.0, 1.0, 1.0, 2.0, 3.0]);

@@ -95,6 +95,12 @@ def scatter_plot(results: Sequence[Result]) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
+def read(page: Path) -> dict[str, float]:
+    """The simulated value of each row, as the page has it."""
+    lines = re.findall(r"^\| `(\w+)` \| [^|]+ \| [\d.]+ \| ([\d.]+) \|", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {name: float(value) for name, value in lines}
+
+
 def write(results: Sequence[Result], page: Path) -> None:
     """Replaces what stands between each `<!-- NAME -->` of the page and the next `<!-- end -->`."""
     text = page.read_text(encoding="utf-8")

@@ -1,7 +1,7 @@
 """The published measurements, how each is reproduced, and the targets that the results must meet."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -25,6 +25,7 @@ ROLES = {"micro": "Latencies and rates", "fitted": "Whole kernels, fitted", "che
 MICRO_LIMIT = 0.05
 KERNEL_MEAN_LIMIT = 0.10
 KERNEL_LIMIT = 0.25
+DRIFT_LIMIT = 0.03
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,8 @@ def mean_error(results: Sequence[Result]) -> float:
     return fmean(abs(result.error) for result in results)
 
 
-def missed_targets(results: Sequence[Result]) -> list[str]:
-    """What is too far from the hardware, with no cause stated in plan.csv."""
+def missed_targets(results: Sequence[Result], all_rows: Sequence[Row]) -> list[str]:
+    """What is too far from the hardware: rows with no cause stated in plan.csv, and the means of whole roles."""
     missed = [
         f"{result.row.name} is off by {result.error:+.1%}"
         for result in results
@@ -125,6 +126,15 @@ def missed_targets(results: Sequence[Result]) -> list[str]:
     ]
     for role in ("fitted", "check"):
         kernels = with_role(results, role)
-        if kernels and mean_error(kernels) > KERNEL_MEAN_LIMIT:
+        if len(kernels) == sum(row.role == role for row in all_rows) and mean_error(kernels) > KERNEL_MEAN_LIMIT:
             missed.append(f"the {role} kernels are off by {mean_error(kernels):.1%} in the mean")
     return missed
+
+
+def drifted(results: Sequence[Result], documented: Mapping[str, float]) -> list[str]:
+    """The rows that have moved away from their documented values."""
+    return [
+        f"{result.row.name} was {documented[result.row.name]:g} and is now {result.simulated:g}"
+        for result in results
+        if abs(result.simulated / documented.get(result.row.name, result.simulated) - 1) > DRIFT_LIMIT
+    ]

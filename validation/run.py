@@ -2,7 +2,7 @@
 """Runs the validation programs on the simulator and compares them with published measurements.
 
 A run of all rows with no --set rewrites the tables of docs/accuracy.md and its plot.
-The exit status is 1 if an accuracy target is missed.
+The exit status is 1 if an accuracy target is missed, or a row has drifted from that page.
 """
 
 import argparse
@@ -16,9 +16,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import report
-from rows import FOLDER, ROLES, Result, Run, mean_error, missed_targets, read_rows, with_role
+from rows import FOLDER, ROLES, Result, Run, drifted, mean_error, missed_targets, read_rows, with_role
 
 REPOSITORY = FOLDER.parent
+PAGE = REPOSITORY / "docs" / "accuracy.md"
 PROGRAMS = FOLDER / "programs"
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", REPOSITORY / "target"))
 
@@ -102,9 +103,11 @@ def main() -> int:
     for role, title in ROLES.items():
         if group := with_role(results, role):
             print(f"{title}: mean error {mean_error(group):.1%} over {len(group)} rows")
+    missed = missed_targets(results, all_rows)
     if rows == all_rows and not options.set:
-        report.write(results, REPOSITORY / "docs" / "accuracy.md")
-    missed = missed_targets(results)
+        report.write(results, PAGE)
+    elif not options.set:
+        missed += drifted(results, report.read(PAGE))
     for message in missed:
         print(f"missed: {message}", file=sys.stderr)
     return 1 if missed else 0

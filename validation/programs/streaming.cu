@@ -119,7 +119,7 @@ const Benchmark BENCHMARKS[] = {
     {"write", [](const char *) { return best_sweep(sweep_global<true, false>, 4); }},
     {"read_strided", [](const char *) { return best_sweep(sweep_global<false, true>, 2); }},
     {"write_strided", [](const char *) { return best_sweep(sweep_global<true, true>, 2); }},
-    {"shared_read", [](const char *) { return best_sweep(sweep_shared, 4); }},
+    {"shared_read", [](const char *) { return best_sweep(sweep_shared, 16); }},
 };
 
 int main(int argc, char **argv) { return run_benchmark(BENCHMARKS, argc, argv); }

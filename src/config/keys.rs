@@ -353,7 +353,9 @@ declare_keys! {
         call_us: f64 = MICROSECONDS,
         /// From a launch leaving its stream's queue until it reaches the GPU.
         launch_latency_us: f64 = MICROSECONDS,
-        /// The time that the card needs for each launch made by a kernel.
+        /// From a kernel's launch of another until the card takes it up. These waits overlap.
+        device_launch_latency_us: f64 = MICROSECONDS,
+        /// The time that the card then needs for each such launch, one after another.
         device_launch_us: f64 = MICROSECONDS,
         /// What it adds when the parent waits for its children.
         device_sync_us: f64 = MICROSECONDS,

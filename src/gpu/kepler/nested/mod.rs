@@ -118,7 +118,8 @@ impl Nest {
     pub fn start_next(&mut self, id: LaunchId, now: SimTime) -> Option<(Launch, SimTime)> {
         let (_, ticket) = self.can_start().then(|| self.ready.pop_first())??;
         let member = self.members.get_mut(&ticket)?;
-        self.busy_until = self.busy_until.max(member.time) + SimTime::from_micros(self.config.driver.device_launch_us);
+        let arrives = member.time + SimTime::from_micros(self.config.driver.device_launch_latency_us);
+        self.busy_until = self.busy_until.max(arrives) + SimTime::from_micros(self.config.driver.device_launch_us);
         member.id = Some(id);
         self.started.insert(id, ticket);
         self.resident.insert(ticket);

@@ -151,12 +151,6 @@ impl MemorySystem {
         }
     }
 
-    /// Empties the L2 and the TLBs, at no cost.
-    pub fn clear_caches(&mut self) {
-        self.tlbs.clear();
-        self.partitions.iter_mut().for_each(Partition::clear);
-    }
-
     #[inline]
     fn enter(&mut self, smx: u16) {
         let now = self.agenda.now;

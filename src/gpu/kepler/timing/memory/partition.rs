@@ -134,10 +134,6 @@ impl Partition {
         }
     }
 
-    pub fn clear(&mut self) {
-        self.slices.iter_mut().for_each(|slice| slice.tags.clear());
-    }
-
     pub fn disown(&mut self, grid: u8) {
         self.channel.disown(grid);
     }

@@ -73,9 +73,4 @@ impl Tlbs {
             }
         }
     }
-
-    pub fn clear(&mut self) {
-        self.first_level.iter_mut().for_each(Tlb::clear);
-        self.second_level.clear();
-    }
 }

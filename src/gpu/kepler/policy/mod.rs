@@ -6,11 +6,7 @@ mod registry;
 pub mod warp;
 
 pub use block::{BlockOffer, BlockScheduler, SmxLoad};
-pub use memory::{
-    CacheBypass, CacheMaker, CacheMiss, CacheShape, CacheSlot, DramQueue, DramScheduler, QueuedRequest, Replacement,
-    SetIndexing,
-};
-use memory::{bypass, dram, indexing, replacement};
+use memory::{CacheBypass, CacheMaker, DramScheduler, Replacement, SetIndexing, bypass, dram, indexing, replacement};
 pub use registry::{Maker, Registry, UnknownPolicy};
 pub use warp::{WarpScheduler, WarpSet, Warps};
 

@@ -10,11 +10,12 @@ fn gaps(settings: &[&str], source: &str) -> Vec<u64> {
     issues.windows(2).map(|pair| pair[1].issued - pair[0].issued).collect()
 }
 
-/// Threads per cycle, when 32 warps each run `group` many times.
+/// Threads per cycle, when four blocks of 32 warps run `group` many times.
 fn rate(settings: &[&str], group: &str) -> f64 {
     let group_words = assemble(group);
     let code = [group_words.repeat(800 / group_words.len()), assemble("20 EXIT")].concat();
-    let mut rig = Rig::new(settings);
+    // The rates are the units' own, so the policy is fixed: how near to them round-robin comes depends on the code.
+    let mut rig = Rig::new(&[settings, &["smx.warp_scheduler=gto"]].concat());
     let [_, finished] = [(); 2].map(|()| {
         rig.submit(&code, 4, 1024);
         rig.finish()

@@ -32,7 +32,6 @@ mod transfer;
 mod warp;
 
 pub use access::{Access, AccessKind, Shape};
-pub use barrier::WarpSet;
 pub use block::{Block, Placement};
 pub use fault::{FaultKind, KernelFault};
 pub use grid::{Card, Grid};

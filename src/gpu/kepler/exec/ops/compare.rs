@@ -189,7 +189,7 @@ impl FlagTest {
 
     #[inline(always)]
     pub fn holds(self, words: [u32; 2]) -> bool {
-        self.0 >> Flags::from_words(words).key() % 16 & 1 != 0
+        self.0 >> (Flags::from_words(words).key() % 16) & 1 != 0
     }
 }
 

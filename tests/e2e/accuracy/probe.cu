@@ -52,6 +52,16 @@ __global__ void on_chip(unsigned *sum, const unsigned *__restrict__ input, int r
   atomicAdd(sum, n);
 }
 
+// A warp that fights over one shared word diverges deeply, and the words are wide.
+__global__ void contended(unsigned *sum) {
+  __shared__ unsigned long long total[32];
+  total[threadIdx.x % 32] = 0;
+  __syncthreads();
+  atomicAdd(&total[blockIdx.x + threadIdx.x / 64], threadIdx.x);
+  __syncthreads();
+  atomicAdd(sum, unsigned(total[threadIdx.x % 32] >> 1));
+}
+
 // Reads scattered words of the first half, and writes scattered words of the second.
 __global__ void scatter(unsigned *sum, unsigned *data) {
   unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
@@ -99,6 +109,7 @@ int main() {
   arithmetic<<<3, 256>>>(sum);
   bank_conflicts<<<1, 256>>>(sum, (float4 *)data);
   on_chip<<<1, 256>>>(sum, data, 24);
+  contended<<<1, 128>>>(sum);
   scatter<<<40, 64>>>(sum, data);
   crowded<<<4, 608>>>(sum, data);
   parent<<<1, 1>>>(sum);

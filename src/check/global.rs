@@ -91,6 +91,12 @@ impl GlobalMemory {
         }
     }
 
+    /// Where `address` lies, if that is in an allocation that has been freed.
+    pub fn describe_freed(&self, address: u64) -> Option<String> {
+        let entry = self.allocations.iter().find(|entry| entry.freed && entry.range().contains(&address))?;
+        Some(format!("{}, which was freed", entry.locate(address)))
+    }
+
     pub fn report_leaks(&mut self, findings: &mut Findings) {
         self.allocations.iter().for_each(|entry| self.leaks.note(entry));
         let Leaks { count, bytes, mut named } = std::mem::take(&mut self.leaks);

@@ -54,14 +54,15 @@ impl Checker {
     /// An access that hardware refuses has been described already. It must still fail a program that ignores errors.
     fn fault(&mut self, report: &str) {
         self.faulted = true;
-        if BAD_ACCESSES.iter().any(|opening| report.starts_with(opening)) {
-            let cause = report.lines().next().unwrap_or_default();
-            self.findings.of_program(
-                Check::Bounds,
-                format!("an invalid access stopped a kernel ({cause})"),
-                Vec::new(),
-            );
+        let cause = report.lines().next().unwrap_or_default();
+        if !BAD_ACCESSES.iter().any(|opening| cause.starts_with(opening)) {
+            return;
         }
+        // Freeing the last allocation of a chunk unmaps it, so a use after that faults.
+        let address = cause.rsplit_once(" at 0x").and_then(|(_, digits)| u64::from_str_radix(digits, 16).ok());
+        let freed = address.and_then(|address| self.global.describe_freed(address));
+        let what = if freed.is_some() { "a use-after-free" } else { "an invalid access" };
+        self.findings.of_program(Check::Bounds, format!("{what} stopped a kernel ({cause})"), Vec::from_iter(freed));
     }
 
     fn instruction(&mut self, site: Site, effects: &Effects) {

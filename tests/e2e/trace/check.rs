@@ -49,6 +49,10 @@ fn checks_can_be_chosen_and_a_clean_run_is_silent() {
         [Some(1.0), Some(123.0)]
     );
     run(&["--check"], &program, &["wild"]).expect_status(123).stderr_has("invalid access").stderr_has("check: 1 error");
+    run(&["--check"], &program, &["unmapped"])
+        .expect_status(123)
+        .stderr_has("use-after-free")
+        .stderr_has("allocation 1");
     for (option, mistake) in [("--check=races,bounds", "leak"), ("--check", "none")] {
         assert_eq!(run(&[option, "--quiet"], &program, &[mistake]).success().stderr, "");
     }

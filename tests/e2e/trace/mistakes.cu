@@ -64,10 +64,12 @@ int main(int, char **argv) {
     add<<<1, 1>>>(values + (1 << 28));
   int *other;
   cudaMalloc(&other, 4);
-  if (!asked("leak"))
-    cudaFree(other);
   cudaFree(values);
   if (asked("freed"))
+    fill<<<1, 1>>>(values, 1);
+  if (!asked("leak"))
+    cudaFree(other);
+  if (asked("unmapped"))
     fill<<<1, 1>>>(values, 1);
   cudaDeviceSynchronize();
 }

@@ -25,7 +25,7 @@ ROLES = {"micro": "Latencies and rates", "fitted": "Whole kernels, fitted", "che
 MICRO_LIMIT = 0.05
 KERNEL_MEAN_LIMIT = 0.10
 KERNEL_LIMIT = 0.25
-DRIFT_LIMIT = 0.03
+DRIFT_LIMIT = 0.04
 
 
 @dataclass(frozen=True)

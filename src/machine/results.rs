@@ -2,8 +2,6 @@
 
 use std::io;
 
-use nix::sys::resource::{UsageWho, getrusage};
-
 use super::{Ending, Machine};
 use crate::observe::statistics::{CpuTotals, FORMAT, GpuTotals, Host, Mode, Statistics};
 use crate::observe::{Counter, Event, Observers};
@@ -47,7 +45,7 @@ impl Machine {
             host: Host {
                 seconds: self.started.elapsed().as_secs_f64(),
                 gpu_seconds: self.gpu.host_seconds(),
-                peak_rss_bytes: peak_rss_bytes(),
+                peak_rss_bytes: peak_rss_bytes().unwrap_or_default(),
             },
             ..Statistics::default()
         };
@@ -64,6 +62,9 @@ fn add_counter(statistics: &mut Statistics, Counter { launch, name, value }: Cou
     }
 }
 
-fn peak_rss_bytes() -> u64 {
-    getrusage(UsageWho::RUSAGE_SELF).map_or(0, |usage| usage.max_rss() as u64 * 1024)
+/// `getrusage` will not do: its peak includes the memory of whatever program started this one.
+fn peak_rss_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+    Some(kibibytes.trim().parse::<u64>().ok()? * 1024)
 }

@@ -3,6 +3,9 @@
 
 enum { COUNT = 1 << 17, LARGEST_BLOCK = 1024 };
 
+// The sums are checksums, modulo a prime.
+__device__ int add(int a, int b) { return (a + b) % 65521; }
+
 // Each block sums its part of `in`. In each step, every thread at a multiple of 2 * gap adds its neighbour.
 __global__ void interleaved(const int *in, int *sums) {
   __shared__ int part[LARGEST_BLOCK];
@@ -11,7 +14,7 @@ __global__ void interleaved(const int *in, int *sums) {
   __syncthreads();
   for (unsigned gap = 1; gap < blockDim.x; gap *= 2) {
     if ((t & (2 * gap - 1)) == 0)
-      part[t] += part[t + gap];
+      part[t] = add(part[t], part[t + gap]);
     __syncthreads();
   }
   if (t == 0)
@@ -26,7 +29,7 @@ __global__ void yours(const int *in, int *sums) {
   __syncthreads();
   for (unsigned gap = blockDim.x / 2; gap > 0; gap /= 2) {
     if (t < gap)
-      part[t] += part[t + gap];
+      part[t] = add(part[t], part[t + gap]);
     __syncthreads();
   }
   if (t == 0)

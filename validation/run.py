@@ -8,8 +8,10 @@ The exit status is 1 if an accuracy target is missed, or a row has drifted from 
 import argparse
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,8 +26,8 @@ PROGRAMS = FOLDER / "programs"
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", REPOSITORY / "target"))
 
 
-def output_of(command: Sequence[str | Path]) -> str:
-    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+def output_of(command: Sequence[str | Path], environment: dict[str, str] | None = None) -> str:
+    finished = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if finished.returncode != 0:
         raise SystemExit(f"{' '.join(map(str, command))} failed with status {finished.returncode}:\n{finished.stderr}")
     return finished.stdout
@@ -54,8 +56,12 @@ class Simulator:
     def measure(self, run: Run, files: dict[str, Path]) -> float:
         options = ["--quiet", "--threads", "1", "--config", run.preset]
         options += [f"--set={setting}" for setting in (*run.settings, *self.settings)]
-        arguments = [files[f"{run.program}.cubin"] if word == "CUBIN" else word for word in run.arguments]
-        return float(output_of([self.executable, "run", *options, files[run.program], *arguments]))
+        # A program's path and environment change when its kernels start, and so where DRAM refreshes fall in them.
+        with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+            program = shutil.copy(files[run.program], folder)
+            cubin = shutil.copy(files[f"{run.program}.cubin"], folder) if "CUBIN" in run.arguments else ""
+            arguments = [cubin if word == "CUBIN" else word for word in run.arguments]
+            return float(output_of([self.executable.resolve(), "run", *options, program, *arguments], environment={}))
 
 
 def flags_of(program: str) -> list[str]:

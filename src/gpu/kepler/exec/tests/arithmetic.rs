@@ -193,7 +193,7 @@ pub const COMPARE: &[Case] = &[
         &[0x1fd, 0x2d << 16, 0x12],
     ),
     (
-        "IADD RZ.CC, R4, R4; P2R R8, PR, RZ, 0xffff; IADD RZ.CC, RZ, RZ; R2P PR, R8; IADD.X R0, RZ, RZ; CSET.OFT.AND R1, CC, PT",
+        "IADD RZ.CC, R4, R4; P2R R8, PR, RZ, 0xffff; IADD RZ.CC, RZ, RZ; R2P PR, R8, 0xfffe; IADD.X R0, RZ, RZ; CSET.OFT.AND R1, CC, PT",
         &[TOP],
         &[1, MAX],
     ),

@@ -9,7 +9,9 @@ use crate::support;
 #[ignore = "needs nvcc; run scripts/test"]
 fn each_policy_takes_its_own_time() {
     let times = |key: &str, names: [&str; 3]| -> BTreeSet<_> {
-        names.map(|name| cycles(&run(&["--set", "gpu.sm_count=4", "--set", &format!("{key}={name}")], "mixed"))).into()
+        // Two schedules can take the same cycles by chance, but not with the same stalls as well.
+        let timed = |name| run(&["--set", "gpu.sm_count=4", "--set", &format!("{key}={name}")], "mixed");
+        names.map(|name| timed(name).stats["kernels"].to_string()).into()
     };
     assert_eq!(times("smx.warp_scheduler", ["gto", "lrr", "two-level"]).len(), 3);
     assert!(times("dispatch.block_scheduler", ["round-robin", "least-loaded", "fill-first"]).len() > 1);

@@ -72,10 +72,23 @@ pub fn finish(command: &mut Command) -> Finished {
 
 /// `m2s-rs run OPTIONS PROGRAM ARGUMENTS`, with its statistics. It uses one thread unless `options` say otherwise.
 pub fn run(options: &[&str], program: impl AsRef<OsStr>, arguments: &[&str]) -> Finished {
+    run_with(m2s(), options, program, arguments)
+}
+
+/// The same, but alike in every checkout. A program's path and environment change when its kernels start, and with
+/// that their timing.
+pub fn run_pinned(options: &[&str], program: impl AsRef<Path>, arguments: &[&str]) -> Finished {
+    let folder = tempfile::tempdir_in("/tmp").unwrap();
+    fs::copy(program, folder.path().join("program")).unwrap();
+    let mut command = m2s();
+    command.env_clear().current_dir(&folder);
+    run_with(command, options, "./program", arguments)
+}
+
+fn run_with(mut command: Command, options: &[&str], program: impl AsRef<OsStr>, arguments: &[&str]) -> Finished {
     let folder = tempfile::tempdir().unwrap();
     let stats = folder.path().join("stats.json");
     let threads: &[&str] = if options.contains(&"--threads") { &[] } else { &["--threads", "1"] };
-    let mut command = m2s();
     command.arg("run").arg("--stats").arg(&stats).args(threads).args(options).arg(program).args(arguments);
     let finished = finish(&mut command);
     Finished { stats: fs::read(stats).map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap()), ..finished }

@@ -12,7 +12,7 @@ use crate::support::{self, Finished};
 
 /// Runs one group of the kernels in `kernels.cu`.
 fn run(options: &[&str], group: &str) -> Finished {
-    support::run(options, support::build("tests/e2e/timing/kernels.cu", &[]), &[group]).success()
+    support::run_pinned(options, support::build("tests/e2e/timing/kernels.cu", &[]), &[group]).success()
 }
 
 fn launches(run: &Finished) -> &[Value] {

@@ -339,6 +339,15 @@ impl<'a> Reader<'a> {
         self.memory.get(address as usize..(address as usize).wrapping_add(len))
     }
 
+    /// The 4 GiB from `base` on, which is a page's address. Their length is a constant, so that the compiler can see
+    /// that any 32-bit address lies inside.
+    #[inline(always)]
+    pub fn block(self, base: u64) -> Option<Self> {
+        let memory = self.memory.get(base as usize..)?.get(..1 << 32)?;
+        let table = self.table.get((base >> PAGE_SHIFT) as usize..)?.get(..1 << (32 - PAGE_SHIFT))?;
+        Some(Self { memory, table, ..self })
+    }
+
     #[inline(always)]
     fn check(self, address: u64) -> Option<()> {
         let granted = Permissions::from_bits_retain(*self.table.get((address >> PAGE_SHIFT) as usize)?);

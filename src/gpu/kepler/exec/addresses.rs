@@ -36,18 +36,6 @@ impl Addresses<'_> {
         [Row::from_halves(lower.0, upper.0), Row::from_halves(lower.1, upper.1)]
     }
 
-    #[inline(always)]
-    pub fn all<S: Simd>(&self, unit: S) -> [u64; WARP_SIZE] {
-        let mut quarters = [[0; HALF]; 4];
-        for half in 0..2 {
-            let (low, high) = self.half(unit, half);
-            let (lower, upper) = low.interleave(high);
-            lower.store_array(&mut quarters[2 * half]);
-            upper.store_array(&mut quarters[2 * half + 1]);
-        }
-        bytemuck::cast(quarters)
-    }
-
     /// The lanes whose address is no multiple of `bytes`, a power of two.
     #[inline(always)]
     pub fn misaligned(&self, bytes: usize) -> Mask {
@@ -73,12 +61,18 @@ impl Addresses<'_> {
         (differences.simd_eq(0).all_true() && start.is_multiple_of(stride as u64)).then_some(start)
     }
 
-    /// What is added to each lane's `low` word to give its address, if that is the same for all `lanes`.
+    /// The start of the 4 GiB that hold the addresses of `lanes`, and each lane's offset in them. There is none if they
+    /// are further apart or no multiples of `bytes`, or if adding `offset` might carry.
     #[inline(always)]
-    pub fn common_base(&self, lanes: Mask) -> Option<u64> {
-        let high = self.high?;
-        let first = high[first_lane(lanes)];
-        (lanes & lanes_where(|lane| high[lane] != first) == 0).then(|| self.at(0, first))
+    pub fn in_one_block<S: Simd>(&self, unit: S, lanes: Mask, bytes: usize) -> Option<(u64, Row)> {
+        let offsets = Row::from_fn(|lane| self.low[lane].wrapping_add_signed(self.offset));
+        let (mut flaws, mut upper) = (Row::from_fn(|lane| offsets[lane] % bytes as u32), 0);
+        if let Some(high) = self.high {
+            upper = high[first_lane(lanes)];
+            // A sum that carries has changed its top bit.
+            flaws = Row::from_fn(|lane| flaws[lane] | high[lane] ^ upper | (self.low[lane] ^ offsets[lane]) >> 31);
+        }
+        all_hold(unit, &flaws, lanes, 0).then_some((join(0, upper), offsets))
     }
 
     /// For each half of a warp, the address that its first lane has or would have, if the lanes are `stride` bytes apart.
@@ -104,4 +98,22 @@ impl Addresses<'_> {
         };
         agree.then_some([self.at(lows[0], high), self.at(lows[1], high)])
     }
+}
+
+/// Whether each of `lanes` holds `value` in `row`.
+#[inline(always)]
+pub fn all_hold<S: Simd>(unit: S, row: &Row, lanes: Mask, value: u32) -> bool {
+    lanes & !(zeros(row.half(unit, 0) ^ value) | zeros(row.half(unit, 1) ^ value) << HALF) == 0
+}
+
+/// The addresses that have these lower and upper words.
+#[inline(always)]
+pub fn joined<S: Simd>(unit: S, low: &Row, high: &Row) -> [u64; WARP_SIZE] {
+    let mut quarters = [[0; HALF]; 4];
+    for half in 0..2 {
+        let (lower, upper) = low.half(unit, half).interleave(high.half(unit, half));
+        lower.store_array(&mut quarters[2 * half]);
+        upper.store_array(&mut quarters[2 * half + 1]);
+    }
+    bytemuck::cast(quarters)
 }

@@ -14,7 +14,7 @@ use super::block::Block;
 use super::context::{Flow, Global};
 use super::footprint::prefetch_data;
 use super::grid::Grid;
-use super::lanes::{HALF, Mask, Row};
+use super::lanes::{Mask, Row};
 use super::program::Pc;
 use super::reach::{Address, Reach, SharedStores};
 use super::warp::{Warp, WarpState};
@@ -24,14 +24,15 @@ impl Block {
     /// Fills `batch` with the next instructions of a `Ready` warp, for as long as they can run ahead. No register of the
     /// warp may be waiting for a deferred access.
     ///
-    /// `passes` gives the cost of a load from shared memory, from its offsets, its lanes and the bytes of each.
+    /// `passes` gives the passes of a load from shared memory, and how many of them are due to conflicts, from its
+    /// offsets, its lanes and the bytes of each.
     #[inline(always)]
     pub fn run_ahead(
         &mut self,
         warp: usize,
         (grid, space, access): (&Grid, &AddressSpace, &mut Access),
         batch: &mut Batch,
-        passes: impl Fn(&Row, Mask, u8) -> u8,
+        passes: impl Fn(&Row, Mask, u8) -> (u32, u32),
     ) -> Cursor {
         let (ops, shared_is_still) = (&grid.program().ops, self.common.shared_is_still);
         let mut gang = self.gang(warp..warp + 1, grid, Global::Unused(space), access);
@@ -47,10 +48,11 @@ impl Block {
                 _ if lanes == 0 => {}
                 Reach::Token(kind) if warp.stack.awaits(kind, lanes) => {}
                 Reach::SharedLoad { address: Address { base, offset, .. }, bytes } if shared_is_still => {
-                    let (base, in_halves) =
-                        (warp.register(base), bytes > 8 && lanes << HALF != 0 && lanes >> HALF != 0);
-                    note.passes = passes(&Row::from_fn(|lane| base[lane].wrapping_add_signed(offset)), lanes, bytes);
-                    note.effect = if in_halves { Effect::SharedLoadInHalves } else { Effect::SharedLoad };
+                    let base = warp.register(base);
+                    let offsets = Row::from_fn(|lane| base[lane].wrapping_add_signed(offset));
+                    let (total, conflicts) = passes(&offsets, lanes, bytes);
+                    note.passes = total as u8;
+                    note.effect = if total - conflicts > 1 { Effect::SharedLoadInHalves } else { Effect::SharedLoad };
                 }
                 Reach::Generic(address) => {
                     prefetch_data(warp, address, lanes, space);
@@ -81,8 +83,8 @@ impl Block {
     /// To be called whenever a barrier has opened. Finds out whether shared memory will stand still until the next does.
     ///
     /// That one cannot open before every warp has issued its loads, so a load that ran ahead has read the right value.
-    pub fn review_shared_stores(&mut self, grid: &Grid, released: WarpSet) {
-        let stores = |pc: Pc| grid.program().shared_stores[pc];
+    pub fn review_shared_stores(&mut self, by_pc: &[SharedStores], released: WarpSet) {
+        let stores = |pc: Pc| by_pc[pc];
         let never_stores = |warp: &Warp| match stores(warp.pc) {
             _ if warp.state == WarpState::Exited => true,
             SharedStores::Never => true,

@@ -9,6 +9,7 @@ use super::fault::{FaultKind, KernelFault, Trap};
 use super::gang::Gang;
 use super::grid::Grid;
 use super::lanes::{ALL_LANES, WARP_SIZE, each_lane};
+use super::late::LateLoads;
 use super::program::Pc;
 use super::shared::SharedMemory;
 use super::warp::{Warp, WarpState};
@@ -36,6 +37,7 @@ pub(super) struct Common {
     pub smx: u32,
     pub shared: SharedMemory,
     pub barriers: Barriers,
+    pub late: LateLoads,
 }
 
 impl Common {
@@ -64,6 +66,7 @@ impl Block {
             smx: 0,
             shared: SharedMemory::new(grid.launch.shared_bytes()),
             barriers: Barriers::default(),
+            late: LateLoads::default(),
             clock: Clock::default(),
             shared_is_still: false,
             trap: None,

@@ -29,7 +29,7 @@ pub enum Flow {
 }
 
 /// A predicate as an input, perhaps negated.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Test {
     pub(super) predicate: u8,
     pub(super) flip: Mask,

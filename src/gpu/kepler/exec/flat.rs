@@ -38,6 +38,8 @@ pub trait Readable<'a>: Copy {
     fn bytes(self, address: u64, len: usize) -> Option<&'a [u8]>;
     /// The same where `address` is a multiple of `len`.
     fn aligned_bytes(self, address: u64, len: usize) -> Option<&'a [u8]>;
+    /// The 4 GiB from `base` on, as a memory of their own.
+    fn block(self, base: u64) -> Option<Self>;
 }
 
 /// Shared memory, whose addresses have 32 bits.
@@ -51,6 +53,11 @@ impl<'a> Readable<'a> for &'a [u8] {
     fn aligned_bytes(self, address: u64, len: usize) -> Option<&'a [u8]> {
         Readable::bytes(self, address, len)
     }
+
+    #[inline(always)]
+    fn block(self, base: u64) -> Option<Self> {
+        (base == 0).then_some(self)
+    }
 }
 
 impl<'a> Readable<'a> for Reader<'a> {
@@ -62,5 +69,10 @@ impl<'a> Readable<'a> for Reader<'a> {
     #[inline(always)]
     fn aligned_bytes(self, address: u64, len: usize) -> Option<&'a [u8]> {
         Reader::aligned_bytes(self, address, len)
+    }
+
+    #[inline(always)]
+    fn block(self, base: u64) -> Option<Self> {
+        Reader::block(self, base)
     }
 }

@@ -1,7 +1,7 @@
 //! Hints to the host's caches about what a warp is going to use. None of this changes a result.
 
 use super::block::Block;
-use super::lanes::{Mask, Row, first_lane, join};
+use super::lanes::{Mask, Row, each_lane, first_lane, join};
 use super::operand::FIRST_REGISTER;
 use super::program::Program;
 use super::reach::{Address, Reach};
@@ -9,6 +9,9 @@ use super::simd::{HOST_LINE, prefetch};
 use super::warp::Warp;
 use crate::gpu::kepler::isa::{Register, Resource};
 use crate::mem::AddressSpace;
+
+/// Lanes that are further apart than this have probably missed the host's caches, each on its own.
+pub(super) const FAR_BYTES: u32 = 4096;
 
 /// Where a warp lies in the host's memory. It serves only to prefetch, so it does no harm once the warp is gone.
 #[derive(Clone, Copy, Default)]
@@ -58,12 +61,18 @@ impl Program {
     }
 }
 
-/// Starts to load what the first and the last of `lanes` will access, which for most accesses is all.
+/// Starts to load what `lanes` will access. If the first and the last are close, so are most likely all.
 #[inline(always)]
 pub(super) fn prefetch_data(warp: &Warp, Address { base, wide, offset }: Address, lanes: Mask, space: &AddressSpace) {
     let (low, high) =
         (warp.register(base), warp.register(if wide { Register(base.0.saturating_add(1)) } else { Register::ZERO }));
-    for lane in [first_lane(lanes), lanes.ilog2() as usize] {
+    let prefetch_lane = |lane: usize| {
         prefetch(space.host_address(join(low[lane], high[lane]).wrapping_add_signed(offset.into())));
+    };
+    let ends = [first_lane(lanes), lanes.ilog2() as usize];
+    if low[ends[0]].abs_diff(low[ends[1]]) <= FAR_BYTES {
+        ends.into_iter().for_each(prefetch_lane);
+    } else {
+        each_lane(lanes).for_each(prefetch_lane);
     }
 }

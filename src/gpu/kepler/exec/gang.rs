@@ -98,14 +98,17 @@ impl Handler {
             let straight = self.run(gang, Test::TRUE);
             let goes_on = |warp: &Warp| if warp.flow == Flow::Next { Mask::MAX } else { 0 };
             if straight {
-                next.run(gang, Test::TRUE)
-            } else if gang.block.trap.is_none() {
-                gang.narrowed(Test::TRUE, &goes_on, |gang| next.run(gang, Test::TRUE));
-                false
-            } else {
-                false
+                return next.run(gang, Test::TRUE);
             }
+            if gang.block.trap.is_none() {
+                gang.narrowed(Test::TRUE, &goes_on, |gang| next.run(gang, Test::TRUE));
+            }
+            false
         };
-        Self(Box::new(move |gang, guard| gang.narrowed(guard, &|_| Mask::MAX, &both)))
+        // The first may change the guard's predicate, so the lanes are fixed before it runs.
+        Self(Box::new(move |gang, guard| match guard {
+            Test::TRUE => both(gang),
+            _ => gang.narrowed(guard, &|_| Mask::MAX, &both),
+        }))
     }
 }

@@ -72,7 +72,8 @@ impl Row {
     /// All ones in the lanes of `mask`, and zero in the others.
     #[inline(always)]
     pub fn from_mask(mask: Mask) -> Self {
-        Self::from_fn(|lane| ones(has_lane(mask, lane)))
+        let bits = disguise(&LANE_BITS);
+        Self::from_fn(|lane| ones(mask & bits[lane] == bits[lane]))
     }
 
     /// Its lower (0) or upper (1) half, as a vector.

@@ -6,7 +6,7 @@
 //!
 //! | file | runs | for |
 //! | --- | --- | --- |
-//! | `round` | all the warps, in a `gang` where they agree | functional mode |
+//! | `round` | all the warps, in a `gang` where they agree; scattered loads finish `late` | functional mode |
 //! | `step` | one instruction, which it describes and whose global writes it leaves for later | timing mode, and traces |
 //! | `ahead` | those after it that reach no further than their warp | timing mode |
 //!
@@ -30,6 +30,7 @@ mod footprint;
 mod gang;
 mod grid;
 mod lanes;
+mod late;
 mod local;
 mod lowering;
 mod operand;
@@ -54,6 +55,7 @@ pub use footprint::Footprint;
 pub use grid::{Card, Grid};
 pub use lanes::{Mask, Row, WARP_SIZE, each_lane, first_lane, join, lanes_where, split};
 pub use program::{Pc, Program};
+pub use reach::SharedStores;
 pub use round::{Round, Tally};
 pub use simd::{Simd, prefetch_all};
 pub use step::Step;

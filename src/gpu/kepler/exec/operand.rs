@@ -71,6 +71,35 @@ impl Target {
     }
 }
 
+/// Some of a warp's rows. Those that are 64 apart share a bit, so it may seem to hold more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RowSet(u64);
+
+impl RowSet {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(u64::MAX);
+
+    #[inline(always)]
+    pub fn with(self, target: Target) -> Self {
+        Self(self.0 | 1 << (target.index() % 64))
+    }
+
+    #[inline(always)]
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    #[inline(always)]
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    #[inline(always)]
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
 impl Context<'_> {
     #[inline(always)]
     pub fn read(&self, source: Source) -> &Row {
@@ -94,6 +123,8 @@ pub enum Uniform {
 #[derive(Default)]
 pub struct Storage {
     registers: u32,
+    /// The warp's rows that were asked for since `take_named`.
+    named: RowSet,
     uniforms: Vec<Uniform>,
     uniform_rows: FxHashMap<Uniform, u32>,
 }
@@ -125,11 +156,20 @@ impl Storage {
     }
 
     pub fn target(&mut self, register: Register, word: usize) -> Target {
-        self.register(register, word).unwrap_or(Target::row(DISCARD))
+        let target = self.register(register, word).unwrap_or(Target::row(DISCARD));
+        self.named = self.named.with(target);
+        target
     }
 
     pub fn source(&mut self, register: Register, word: usize) -> Source {
-        self.register(register, word).map_or_else(|| self.uniform(Uniform::Immediate(0)), Target::source)
+        let Some(row) = self.register(register, word) else { return self.uniform(Uniform::Immediate(0)) };
+        self.named = self.named.with(row);
+        row.source()
+    }
+
+    /// The rows that the latest handler can read or write.
+    pub fn take_named(&mut self) -> RowSet {
+        std::mem::take(&mut self.named)
     }
 
     pub fn uniform(&mut self, uniform: Uniform) -> Source {

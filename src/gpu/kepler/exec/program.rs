@@ -8,9 +8,9 @@ use super::fault::FaultKind;
 use super::flags::FlagReaders;
 use super::lanes::first_lane;
 use super::lowering::{Lowering, Unsupported, test_of};
-use super::operand::Storage;
+use super::operand::{RowSet, Storage};
 use super::ops;
-use super::reach::{Reach, SharedStores};
+use super::reach::Reach;
 use super::simd::Simd;
 use crate::gpu::kepler::cubin::{Function, ModuleImage};
 use crate::gpu::kepler::isa::{
@@ -25,6 +25,27 @@ pub(super) struct Op {
     pub handler: Handler,
     pub guard: Test,
     pub reach: Reach,
+    /// The rows whose [late loads](super::late) must land before it runs.
+    pub awaits: RowSet,
+}
+
+impl Op {
+    fn new(handler: Handler, instruction: &Instruction, reach: Reach, named: RowSet) -> Self {
+        let changes_no_memory = match reach {
+            Reach::Warp | Reach::Token(_) | Reach::SharedLoad { .. } | Reach::SyncThreads => true,
+            Reach::Generic(_) => matches!(instruction.opcode, Opcode::Ld | Opcode::Ldg),
+            Reach::Beyond => false,
+        };
+        let awaits = if changes_no_memory { named } else { RowSet::ALL };
+        Self { handler, guard: test_of(instruction.guard), reach, awaits }
+    }
+
+    /// Stands for what cannot run.
+    fn faulting(line: &Line, kind: FaultKind) -> Self {
+        let handler = Handler::new(move |context, lanes| context.raise(first_lane(lanes), kind.clone()));
+        let guard = test_of(line.instruction().map_or(Predicate::TRUE, |instruction| instruction.guard));
+        Self { handler, guard, reach: Reach::Beyond, awaits: RowSet::ALL }
+    }
 }
 
 /// The rest of what is known about an instruction.
@@ -57,11 +78,10 @@ pub struct Program {
     entry: Pc,
     entry_address: u32,
     pub(super) ops: Vec<Op>,
-    lines: Vec<Line>,
+    pub(super) lines: Vec<Line>,
     pub(super) storage: Storage,
     /// Whether it takes locks in shared memory.
     pub(super) has_locks: bool,
-    pub(super) shared_stores: Vec<SharedStores>,
 }
 
 impl Program {
@@ -70,32 +90,24 @@ impl Program {
         let mut lines: Vec<Line> = reachable(image, entry_address).into_values().flatten().collect();
         lines.push(Line { address: u32::MAX, control: Control::default(), decoded: None });
         let (storage, flag_readers) = (RefCell::new(Storage::default()), &FlagReaders::new(&lines));
-        let lower = |(pc, line): (Pc, &Line)| {
-            let kind = match &line.decoded {
-                Some(Ok(instruction)) => {
-                    let lowering = Lowering { instruction, pc, lines: &lines, storage: &storage, flag_readers, simd };
-                    match ops::lower(&lowering) {
-                        Ok(handler) => {
-                            return Op { handler, guard: test_of(instruction.guard), reach: Reach::of(line, &lines) };
-                        }
-                        Err(Unsupported(what)) => FaultKind::IllegalInstruction(format!("{what} is not supported")),
+        let lower = |(pc, line): (Pc, &Line)| match &line.decoded {
+            Some(Ok(instruction)) => {
+                let lowering = Lowering { instruction, pc, lines: &lines, storage: &storage, flag_readers, simd };
+                let (handler, named) = (ops::lower(&lowering), storage.borrow_mut().take_named());
+                match handler {
+                    Ok(handler) => Op::new(handler, instruction, Reach::of(line, &lines), named),
+                    Err(Unsupported(what)) => {
+                        Op::faulting(line, FaultKind::IllegalInstruction(format!("{what} is not supported")))
                     }
                 }
-                Some(Err(error)) => FaultKind::IllegalInstruction(error.to_string()),
-                None => FaultKind::InvalidPc { target: line.address },
-            };
-            let guard = test_of(line.instruction().map_or(Predicate::TRUE, |instruction| instruction.guard));
-            Op {
-                handler: Handler::new(move |context, lanes| context.raise(first_lane(lanes), kind.clone())),
-                guard,
-                reach: Reach::Beyond,
             }
+            Some(Err(error)) => Op::faulting(line, FaultKind::IllegalInstruction(error.to_string())),
+            None => Op::faulting(line, FaultKind::InvalidPc { target: line.address }),
         };
         let ops = lines.iter().enumerate().map(lower).collect();
         let entry = find(&lines, entry_address).unwrap_or(lines.len() - 1);
         let has_locks = lines.iter().filter_map(Line::instruction).any(|it| it.opcode == Opcode::Ldslk);
-        let shared_stores = SharedStores::from_each(&lines);
-        Self { id, entry, entry_address, ops, lines, storage: storage.into_inner(), has_locks, shared_stores }
+        Self { id, entry, entry_address, ops, lines, storage: storage.into_inner(), has_locks }
     }
 
     /// A number that no other program of this GPU has.

@@ -2,7 +2,7 @@
 
 use super::divergence::TokenKind;
 use super::grid::bank0;
-use super::program::{Line, Pc, find, may_jump};
+use super::program::{Line, Pc, Program, find, may_jump};
 use crate::gpu::kepler::isa::{
     Barrier, DataType, Flag, Instruction, Opcode, Predicate, Register, SpecialRegister, Value,
 };
@@ -72,8 +72,9 @@ pub enum SharedStores {
 }
 
 impl SharedStores {
-    /// The answer for each of `lines`.
-    pub fn from_each(lines: &[Line]) -> Vec<Self> {
+    /// The answer for each instruction of `program`.
+    pub fn from_each(program: &Program) -> Vec<Self> {
+        let lines = &program.lines;
         let has_shared_pointers = lines.iter().filter_map(Line::instruction).any(reads_shared_window);
         let paths: Vec<_> = (0..lines.len()).map(|pc| Self::of_one(lines, pc, has_shared_pointers)).collect();
         let (mut answers, mut changed) = (vec![Self::Never; lines.len()], true);

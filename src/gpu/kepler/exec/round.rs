@@ -12,9 +12,10 @@ use super::context::{Clock, Flow, Global};
 use super::fault::KernelFault;
 use super::grid::Grid;
 use super::lanes::{each_lane, first_lane};
+use super::operand::RowSet;
 use super::program::{Pc, Program};
 use super::reach::Reach;
-use super::warp::WarpState;
+use super::warp::{Warp, WarpState};
 use crate::gpu::kepler::engine::Executed;
 use crate::mem::AddressSpace;
 use crate::observe::EventSink;
@@ -69,6 +70,23 @@ pub struct Round<'a> {
     pub called_host: bool,
 }
 
+/// A gang that has been mustered.
+#[derive(Clone, Copy)]
+struct Party {
+    gang: WarpSet,
+    pc: Pc,
+    /// The active threads of all its warps.
+    threads: u32,
+    /// The lowest pc of the candidates that were left out.
+    next_pc: Pc,
+}
+
+/// From the first to the last warp of a `gang`.
+#[inline(always)]
+fn span_of(gang: WarpSet) -> Range<usize> {
+    first_lane(gang)..(WarpSet::BITS - gang.leading_zeros()) as usize
+}
+
 /// Where a gang's straight run ended.
 struct End {
     /// Its last instruction.
@@ -101,56 +119,86 @@ impl Block {
         while waiting != 0 {
             // Warps in step would all want a lock at the same moment, and spend their time on trying again.
             let candidates = if round.grid.program().has_locks { 1 << first_lane(waiting) } else { waiting };
-            let (gang, pc, threads) = self.muster(candidates);
-            self.common.clock = Clock { pc, pace: round.pace };
-            let end = match &mut sink {
-                None => self.run_straight(gang, pc, round),
-                Some(sink) => self.step_straight(gang, pc, round, *sink),
-            };
-            if let Some((warp, fault)) = end.fault {
-                self.count_up_to_fault(gang, pc..end.pc, warp, round.tally);
-                return Err(fault);
+            let mut party = self.muster(candidates);
+            loop {
+                let Party { gang, pc, threads, .. } = party;
+                self.common.clock = Clock { pc, pace: round.pace };
+                let end = match &mut sink {
+                    None => self.run_straight(gang, pc, round),
+                    Some(sink) => self.step_straight(gang, pc, round, *sink),
+                };
+                if let Some((warp, fault)) = end.fault {
+                    self.count_up_to_fault(gang, pc..end.pc, warp, round.tally);
+                    return Err(fault);
+                }
+                let instructions = pc..end.pc + 1;
+                round.tally.add(instructions.clone(), gang.count_ones(), threads);
+                let cycles = instructions.len() as u64 * round.pace;
+                match self.stay_together(party, cycles) {
+                    Some(same) => party = same,
+                    None => break waiting &= !self.dismiss(gang, instructions.end, cycles, round)?,
+                }
             }
-            round.tally.add(pc..end.pc + 1, gang.count_ones(), threads);
-            waiting &= !self.dismiss(gang, pc..end.pc + 1, round)?;
         }
         Ok(())
     }
 
-    /// Makes a gang of those `candidates` that have the lowest pc. Gives it, that pc and its active threads.
+    /// Makes a gang of those `candidates` that have the lowest pc.
     #[inline(always)]
-    fn muster(&mut self, candidates: WarpSet) -> (WarpSet, Pc, u32) {
-        let (mut gang, mut pc, mut threads) = (0, Pc::MAX, 0);
+    fn muster(&mut self, candidates: WarpSet) -> Party {
+        let mut party = Party { gang: 0, pc: Pc::MAX, threads: 0, next_pc: Pc::MAX };
         for index in each_lane(candidates) {
-            let warp = &mut self.warps[index];
-            if warp.pc < pc && gang != 0 {
-                each_lane(std::mem::take(&mut gang)).for_each(|later| self.warps[later].running = 0);
-                threads = 0;
+            let pc = self.warps[index].pc;
+            if pc < party.pc {
+                each_lane(party.gang).for_each(|later| self.warps[later].running = 0);
+                party = Party { gang: 0, pc, threads: 0, next_pc: party.pc };
             }
-            let warp = &mut self.warps[index];
-            if warp.pc <= pc {
-                (pc, warp.running) = (warp.pc, warp.active);
-                (gang, threads) = (gang | 1 << index, threads + warp.active.count_ones());
+            if pc == party.pc {
+                let warp = &mut self.warps[index];
+                warp.running = warp.active;
+                party.gang |= 1 << index;
+                party.threads += warp.active.count_ones();
+            } else {
+                party.next_pc = party.next_pc.min(pc);
             }
         }
-        (gang, pc, threads)
+        party
     }
 
-    /// Ends a gang's run through `instructions`. Gives the warps whose turn is over.
+    /// The short way round a loop. If all of `party` have jumped to one place after a run of `cycles`, and would be
+    /// mustered again, this does both that and their dismissal.
+    #[inline(always)]
+    fn stay_together(&mut self, party: Party, cycles: u64) -> Option<Party> {
+        let warps = &mut self.warps[span_of(party.gang)];
+        let pc = warps.first()?.pc;
+        let stays = |warp: &Warp| warp.flow == Flow::Jump && warp.pc == pc && warp.cycle + cycles < warp.turn_ends;
+        if pc >= party.next_pc || !warps.iter().all(|warp| warp.running == 0 || stays(warp)) {
+            return None;
+        }
+        let mut threads = 0;
+        for warp in warps.iter_mut().filter(|warp| warp.running != 0) {
+            (warp.running, warp.cycle, warp.flow) = (warp.active, warp.cycle + cycles, Flow::Next);
+            threads += warp.active.count_ones();
+        }
+        Some(Party { pc, threads, ..party })
+    }
+
+    /// Ends a gang's run of `cycles`, which stopped before `next`. Gives the warps whose turn is over.
     #[inline(always)]
     fn dismiss(
         &mut self,
         gang: WarpSet,
-        instructions: Range<Pc>,
+        next: Pc,
+        cycles: u64,
         round: &mut Round,
     ) -> Result<WarpSet, Box<KernelFault>> {
-        let (cycles, mut done, mut stopped) = (instructions.len() as u64 * round.pace, 0, None);
+        let (mut done, mut stopped) = (0, None);
         for index in each_lane(gang) {
             let warp = &mut self.warps[index];
             (warp.running, warp.cycle) = (0, warp.cycle + cycles);
             let flow = std::mem::take(&mut warp.flow);
             if flow == Flow::Next {
-                warp.pc = instructions.end;
+                warp.pc = next;
             }
             if matches!(flow, Flow::Poll | Flow::Stop) || warp.cycle >= warp.turn_ends {
                 done |= 1 << index;
@@ -167,14 +215,18 @@ impl Block {
 
     /// The inner loop of functional mode. It runs up to an instruction that not all the warps follow by the next.
     #[inline(always)]
-    fn run_straight(&mut self, gang: WarpSet, mut pc: Pc, round: &mut Round) -> End {
-        let (ops, span) = (&round.grid.program().ops, first_lane(gang)..gang.ilog2() as usize + 1);
-        let is_whole = self.common.barriers.would_open_for(gang);
-        let mut warps = self.gang(span, round.grid, Global::Direct(round.space), round.access);
-        while is_whole && matches!(ops[pc].reach, Reach::SyncThreads) || ops[pc].handler.run(&mut warps, ops[pc].guard)
-        {
+    fn run_straight(&mut self, gang: WarpSet, first: Pc, round: &mut Round) -> End {
+        let (ops, is_whole) = (&round.grid.program().ops[first..], self.common.barriers.would_open_for(gang));
+        let (mut warps, mut pc) =
+            (self.gang(span_of(gang), round.grid, Global::Direct(round.space), round.access), first);
+        for op in ops {
+            warps.land_loads(op.awaits);
+            if !(is_whole && matches!(op.reach, Reach::SyncThreads) || op.handler.run(&mut warps, op.guard)) {
+                break;
+            }
             pc += 1;
         }
+        warps.land_loads(RowSet::ALL);
         if self.common.trap.is_none() {
             return End { pc, fault: None };
         }

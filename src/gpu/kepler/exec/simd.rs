@@ -157,7 +157,7 @@ pub fn top_bits(bytes: [u8; 32]) -> Mask {
 }
 
 /// `place`, though the compiler cannot tell. It would turn a blend of old and new lanes into a masked store, which on
-/// some hosts is ten times slower.
+/// some hosts is ten times slower, and treat each entry of a constant table in its own way.
 #[inline(always)]
 pub fn disguise<T>(place: &T) -> &T {
     #[cfg(target_arch = "x86_64")]

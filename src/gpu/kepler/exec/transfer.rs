@@ -11,11 +11,14 @@ use fearless_simd::u32x16;
 
 use super::access::Operands;
 use super::addresses::Addresses;
-use super::context::{Context, Flow, Global};
+use super::context::{Context, Flow, Global, Target};
 use super::flat::{Flat, Readable};
+use super::footprint::FAR_BYTES;
 use super::lanes::{ALL_LANES, HALF, Mask, Row, WARP_SIZE, each_lane, first_lane};
+use super::late::{LateLoad, LateLoads};
 use super::lowering::Inputs;
 use super::simd::{Explicit, HOST_LINE, prefetch};
+use crate::mem::{AddressSpace, Permissions};
 
 /// Later warps mostly go on where this one stops, and the host's own prefetcher gives up at the end of a page.
 const PREFETCH_BYTES: usize = 2048;
@@ -120,21 +123,26 @@ impl<E: Element<WORDS>, const WORDS: usize, const STORE: bool, const SHARED: boo
         let (rows, uniforms, shared) = (&mut *context.warp.rows, context.uniforms, &mut *context.block.shared.bytes);
         match &mut context.global {
             _ if SHARED && STORE => self.store(unit, shared, lanes, rows, uniforms),
-            _ if SHARED => self.load(unit, shared.readable(), lanes, rows, uniforms),
+            _ if SHARED => self.load(unit, shared.readable(), lanes, (rows, uniforms), None),
             Global::Direct(space) if STORE => self.store(unit, &mut **space, lanes, rows, uniforms),
             _ if STORE => lanes,
-            global => self.load(unit, global.space().readable(), lanes, rows, uniforms),
+            global => {
+                let late =
+                    matches!(global, Global::Direct(_)).then_some((&mut context.block.late, &context.warp.index));
+                self.load(unit, global.space().readable(), lanes, (rows, uniforms), late)
+            }
         }
     }
 
+    /// A load that may finish `late` is given the queue for that, and its warp's place in the block.
     #[inline(always)]
     fn load<'a, S: Simd>(
         &self,
         unit: S,
         memory: impl Readable<'a>,
         lanes: Mask,
-        rows: &mut [Row],
-        uniforms: &[Row],
+        (rows, uniforms): (&mut [Row], &[Row]),
+        late: Option<(&mut LateLoads, &usize)>,
     ) -> Mask {
         let (targets, addresses) = (&self.0.targets, self.addresses(rows, uniforms));
         let is_aligned = |[lower, upper]: &[u64; 2]| (lower | upper).is_multiple_of(Self::BYTES as u64);
@@ -150,13 +158,16 @@ impl<E: Element<WORDS>, const WORDS: usize, const STORE: bool, const SHARED: boo
         // The first two lanes tell which pattern is worth testing for.
         let (first, second) = (first_lane(lanes), first_lane(lanes & (lanes - 1) | 1 << (WARP_SIZE - 1)));
         let distance = addresses.low[second].wrapping_sub(addresses.low[first]) as usize;
+        let is_alone = lanes & (lanes - 1) == 0;
         if distance == (second - first) * Self::BYTES
+            && !is_alone
             && let Some([lower, upper]) = addresses.starts(unit, lanes, Self::BYTES).filter(is_aligned)
             && let Some(lower) = memory.bytes(lower, HALF * Self::BYTES)
             && let Some(upper) = memory.bytes(upper, HALF * Self::BYTES)
         {
             self.load_halves(unit, lower, upper, lanes, rows);
-        } else if (distance == 0 || lanes & (lanes - 1) == 0)
+        } else if distance == 0
+            && !is_alone
             && let Some([lower, upper]) = addresses.starts(unit, lanes, 0).filter(is_aligned)
             && let Some(lower) = memory.aligned_bytes(lower, Self::BYTES)
             && let Some(upper) = memory.aligned_bytes(upper, Self::BYTES)
@@ -167,12 +178,24 @@ impl<E: Element<WORDS>, const WORDS: usize, const STORE: bool, const SHARED: boo
                     Row::from_halves(u32x16::splat(unit, lower.word(word)), u32x16::splat(unit, upper.word(word)));
                 targets[word].row_of(rows).merge(lanes, &row);
             }
-        } else if let Some(base) = addresses.common_base(lanes) {
-            let low = *addresses.low;
-            return self.gather(memory, lanes, |lane| base.wrapping_add(low[lane].into()), rows);
-        } else if addresses.high.is_none() {
-            let low = Row::from_fn(|lane| addresses.low[lane].wrapping_add_signed(addresses.offset));
-            return self.gather(memory, lanes, |lane| low[lane].into(), rows);
+        } else if let Some((base, offsets)) = addresses.in_one_block(unit, lanes, Self::BYTES)
+            && let Some(block) = memory.block(base)
+        {
+            let is_far = is_alone || (distance as i32).unsigned_abs() > FAR_BYTES;
+            let Some((late, &warp)) = late.filter(|_| is_far) else {
+                let targets = *targets;
+                return Self::visit_lanes(block, &offsets, lanes, |lane, bytes| {
+                    if !SHARED {
+                        prefetch(bytes.as_ptr().addr() + 4 * PREFETCH_BYTES);
+                    }
+                    Self::set_lane(&targets, rows, lane, bytes);
+                });
+            };
+            let left = Self::visit_lanes(block, &offsets, lanes, |_, bytes| prefetch(bytes.as_ptr().addr()));
+            if left != 0 {
+                return lanes;
+            }
+            late.push(LateLoad { offsets, base, lanes, targets: *targets, warp, land: Self::land });
         } else {
             return lanes;
         }
@@ -193,25 +216,39 @@ impl<E: Element<WORDS>, const WORDS: usize, const STORE: bool, const SHARED: boo
         }
     }
 
+    /// Shows `visit` each lane's bytes, up to a lane whose access would fault. Gives the lanes from that one on.
     #[inline(always)]
-    fn gather<'a>(
-        &self,
+    fn visit_lanes<'a>(
         memory: impl Readable<'a>,
-        lanes: Mask,
-        address: impl Fn(usize) -> u64,
-        rows: &mut [Row],
+        offsets: &Row,
+        mut lanes: Mask,
+        mut visit: impl FnMut(usize, &[u8]),
     ) -> Mask {
-        let targets = self.0.targets;
-        for lane in each_lane(lanes) {
-            let address = Some(address(lane)).filter(|address| address.is_multiple_of(Self::BYTES as u64));
-            let Some(bytes) = address.and_then(|it| memory.aligned_bytes(it, Self::BYTES)) else {
-                return lanes >> lane << lane;
-            };
-            for word in 0..WORDS {
-                targets[word].row_of(rows)[lane] = value_of::<E>(bytes).word(word);
-            }
+        while lanes != 0 {
+            let lane = first_lane(lanes);
+            // It is aligned already. Saying so spares the check of its end.
+            let offset = offsets[lane] & !(Self::BYTES as u32 - 1);
+            let Some(bytes) = memory.aligned_bytes(offset.into(), Self::BYTES) else { break };
+            visit(lane, bytes);
+            lanes &= lanes - 1;
         }
-        0
+        lanes
+    }
+
+    #[inline(always)]
+    fn set_lane(targets: &[Target; 4], rows: &mut [Row], lane: usize, bytes: &[u8]) {
+        for word in 0..WORDS {
+            targets[word].row_of(rows)[lane] = value_of::<E>(bytes).word(word);
+        }
+    }
+
+    /// Finishes a late load, whose permissions were checked when it began.
+    fn land(load: &LateLoad, space: &AddressSpace, rows: &mut [Row]) {
+        if let Some(block) = space.reader(Permissions::empty()).block(load.base) {
+            Self::visit_lanes(block, &load.offsets, load.lanes, |lane, bytes| {
+                Self::set_lane(&load.targets, rows, lane, bytes)
+            });
+        }
     }
 
     /// Of lanes with one address, the highest wins.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::smx::Ticks;
 use super::units::{Class, Cost, classify};
 use crate::config::Config;
-use crate::gpu::kepler::exec::Program;
+use crate::gpu::kepler::exec::{Program, SharedStores};
 use crate::gpu::kepler::isa::{Control, DataType, Instruction, Opcode, Operand, Register, Resource, Scope, Value};
 use crate::observe::counters::Mix;
 
@@ -92,6 +92,7 @@ pub struct IssueTable {
     pub slots: usize,
     /// See [`Program::working_sets`].
     pub working_sets: Vec<u64>,
+    pub shared_stores: Vec<SharedStores>,
 }
 
 impl IssueTable {
@@ -101,7 +102,7 @@ impl IssueTable {
         let common = rows.iter().flat_map(|row| row.waits_for).map(usize::from);
         let rare = rows.iter().flat_map(|row| &row.rare).flat_map(|rare| &rare.waits_for).map(|slot| slot.index());
         let slots = common.chain(rare).fold(Slot::UNUSED.into(), usize::max) + 1;
-        Self { rows, slots, working_sets: program.working_sets() }
+        Self { rows, slots, working_sets: program.working_sets(), shared_stores: SharedStores::from_each(program) }
     }
 }
 

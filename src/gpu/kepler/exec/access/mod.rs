@@ -4,7 +4,7 @@ mod forming;
 
 use fearless_simd::prelude::*;
 
-use super::addresses::Addresses;
+use super::addresses::{Addresses, all_hold, joined};
 use super::context::{Source, Target};
 use super::flat::{Flat, Readable};
 use super::lanes::{LANE_NUMBERS, Mask, Row, WARP_SIZE, each_lane, first_lane, join, lanes_where, ones, split};
@@ -265,16 +265,15 @@ impl Access {
     #[inline(always)]
     fn locate<S: Simd>(&mut self, unit: S, space: Space, addresses: Addresses, lanes: Mask) -> Mask {
         let (first, bytes) = (first_lane(lanes), u32::from(self.bytes));
-        self.addresses = addresses.all(unit);
         let ([low, high], [first_low, first_high]) = (addresses.words(unit), split(addresses.of(first)));
+        self.addresses = joined(unit, &low, &high);
         let start = first_low.wrapping_sub(first as u32 * bytes);
-        let all = |test: Mask| lanes & !test == 0;
-        let in_one_block = addresses.high.is_none() || all(lanes_where(|lane| high[lane] == first_high));
-        let is_consecutive =
-            all(lanes_where(|lane| low[lane] == start.wrapping_add(LANE_NUMBERS[lane] << bytes.ilog2())));
+        let in_one_block = addresses.high.is_none() || all_hold(unit, &high, lanes, first_high);
+        let starts = Row::from_fn(|lane| low[lane].wrapping_sub(LANE_NUMBERS[lane] << bytes.ilog2()));
+        let is_consecutive = all_hold(unit, &starts, lanes, start);
         self.shape = if in_one_block && is_consecutive && start.checked_add(WARP_SIZE as u32 * bytes).is_some() {
             Shape::Consecutive
-        } else if in_one_block && all(lanes_where(|lane| low[lane] == first_low)) {
+        } else if in_one_block && all_hold(unit, &low, lanes, first_low) {
             Shape::Uniform
         } else {
             Shape::Scattered

@@ -137,7 +137,11 @@ pub fn iset(op: &Lowering) -> Handler {
         return match op.modifier() {
             Eq | Ne => verdict.on(op, [a, b], |[a, b]| a == b),
             compare @ (Lt | Ge | Gt | Le) => {
-                verdict.on(op, if matches!(compare, Lt | Ge) { [a, b] } else { [b, a] }, move |[a, b]| less(a, b))
+                let sides = if matches!(compare, Lt | Ge) { [a, b] } else { [b, a] };
+                match bias {
+                    0 => verdict.on(op, sides, |[a, b]| (a as i32) < b as i32),
+                    _ => verdict.on(op, sides, |[a, b]| a < b),
+                }
             }
             _ => verdict.on(op, [], move |[]| relation.equal != 0),
         };

@@ -64,13 +64,12 @@ impl Adder {
 
     /// The sums of the two `addends` of each lane.
     #[inline(always)]
-    fn add(self, flags: &mut Flags, lanes: Mask, addends: impl Fn(usize) -> [u32; 2]) -> Row {
+    fn add(self, flags: &mut Flags, lanes: Mask, addends: &[Row; 2]) -> Row {
         let carry_in =
             if self.chained { Row::from_mask(flags.carry) } else { Row::splat(self.fixed_carry.wrapping_neg()) };
         let (mut sum, mut carries, mut overflows) = (Row::ZERO, Row::ZERO, Row::ZERO);
         for lane in 0..WARP_SIZE {
-            let [a, b] = addends(lane);
-            let (a, b) = (a ^ self.invert[0], b ^ self.invert[1]);
+            let (a, b) = (addends[0][lane] ^ self.invert[0], addends[1][lane] ^ self.invert[1]);
             sum[lane] = a.wrapping_add(b).wrapping_sub(carry_in[lane]);
             carries[lane] = ones(sum[lane] < a) | ones(sum[lane] == a) & carry_in[lane];
             overflows[lane] = (a ^ sum[lane]) & (b ^ sum[lane]);
@@ -98,19 +97,15 @@ fn add_with<const N: usize>(
     op: &Lowering,
     sources: [Source; N],
     adder: impl Fn() -> Adder + Send + Sync + 'static,
-    addends: impl Fn([u32; N]) -> [u32; 2] + Send + Sync + 'static,
+    addends: impl Fn(&Inputs<N>) -> [Row; 2] + Send + Sync + 'static,
 ) -> Handler {
     let target = op.target(0);
     op.simd.handler(
         #[inline(always)]
         move |context, lanes| {
             let inputs = Inputs::with(|n| sources[n].row_of(&context.warp.rows, context.uniforms));
-            let sum = adder().add(
-                &mut context.warp.flags,
-                lanes,
-                #[inline(always)]
-                |lane| addends(inputs.lane(lane)),
-            );
+            let addends = addends(&inputs);
+            let sum = adder().add(&mut context.warp.flags, lanes, &addends);
             context.write(target, lanes, &sum);
             Flow::Next
         },
@@ -122,7 +117,7 @@ fn adder<const N: usize>(
     op: &Lowering,
     sources: [Source; N],
     negated: [bool; 2],
-    addends: impl Fn([u32; N]) -> [u32; 2] + Send + Sync + 'static,
+    addends: impl Fn(&Inputs<N>) -> [Row; 2] + Send + Sync + 'static,
 ) -> Handler {
     match Adder::of(op, negated) {
         Adder::PLAIN => add_with(op, sources, || Adder::PLAIN, addends),
@@ -136,13 +131,26 @@ fn adder<const N: usize>(
 }
 
 pub fn iadd(op: &Lowering) -> Handler {
-    adder(op, [op.source(1), op.source(2)], [op.operand(1).negate, op.operand(2).negate], |addends| addends)
+    let negated = [op.operand(1).negate, op.operand(2).negate];
+    adder(
+        op,
+        [op.source(1), op.source(2)],
+        negated,
+        #[inline(always)]
+        |it| [*it.row(0), *it.row(1)],
+    )
 }
 
 pub fn iscadd(op: &Lowering) -> Handler {
     let shift = op.operand(3).integer().unwrap_or(0) as u32;
     let negated = [op.operand(1).negate, op.operand(2).negate];
-    adder(op, [op.source(1), op.source(2)], negated, move |[a, b]| [a.wrapping_shl(shift), b])
+    adder(
+        op,
+        [op.source(1), op.source(2)],
+        negated,
+        #[inline(always)]
+        move |it| [Row::from_fn(|lane| it.row(0)[lane].wrapping_shl(shift)), *it.row(1)],
+    )
 }
 
 /// IMAD, and IMUL, which is the same with nothing to add.
@@ -151,19 +159,54 @@ pub fn imad(op: &Lowering) -> Handler {
     let sources = [op.source(1), op.source(2), if adds { op.source(3) } else { op.immediate(0) }];
     let negated = [op.operand(1).negate != op.operand(2).negate, adds && op.operand(3).negate];
     if !op.has(Flag::High) {
-        return adder(op, sources, negated, |[a, b, c]| [a.wrapping_mul(b), c]);
+        return adder(
+            op,
+            sources,
+            negated,
+            #[inline(always)]
+            |it| [Row::from_fn(|lane| it.row(0)[lane].wrapping_mul(it.row(1)[lane])), *it.row(2)],
+        );
     }
-    let upper = |a: i64, b: i64| (a.wrapping_mul(b) >> 32) as u32;
-    let (signed, unsigned) = (|word: u32| i64::from(word as i32), |word: u32| i64::from(word));
     match [0, 1].map(|n| op.instruction.nth_modifier::<DataType>(n).is_signed()) {
-        [true, true] => adder(op, sources, negated, move |[a, b, c]| [upper(signed(a), signed(b)), c]),
-        [false, false] => adder(op, sources, negated, move |[a, b, c]| [upper(unsigned(a), unsigned(b)), c]),
-        [first_is_signed, _] => {
-            let ([a, b, c], adder) = (sources, Adder::of(op, negated));
-            let sources = if first_is_signed { [a, b, c] } else { [b, a, c] };
-            add_with(op, sources, move || adder, move |[a, b, c]| [upper(signed(a), unsigned(b)), c])
+        [true, true] => adder(
+            op,
+            sources,
+            negated,
+            #[inline(always)]
+            |it| upper_product_and_addend(it, [true; 2]),
+        ),
+        [false, false] => adder(
+            op,
+            sources,
+            negated,
+            #[inline(always)]
+            |it| upper_product_and_addend(it, [false; 2]),
+        ),
+        signed => {
+            let adder = Adder::of(op, negated);
+            add_with(
+                op,
+                sources,
+                move || adder,
+                #[inline(always)]
+                move |it| upper_product_and_addend(it, signed),
+            )
         }
     }
+}
+
+/// The addends of `IMAD.HI`. Lanes go in pairs, because vector units multiply the lower halves of 64-bit words.
+#[inline(always)]
+fn upper_product_and_addend(inputs: &Inputs<3>, signed: [bool; 2]) -> [Row; 2] {
+    const PAIRS: usize = WARP_SIZE / 2;
+    let widen = |word: u64, signed: bool| if signed { word as i32 as u64 } else { word as u32 as u64 };
+    let product = |a: u64, b: u64| widen(a, signed[0]).wrapping_mul(widen(b, signed[1]));
+    let [a, b]: [[u64; PAIRS]; 2] = bytemuck::cast([inputs.row(0).0, inputs.row(1).0]);
+    let mut pairs = [0; PAIRS];
+    for pair in 0..PAIRS {
+        pairs[pair] = product(a[pair], b[pair]) >> 32 | product(a[pair] >> 32, b[pair] >> 32) >> 32 << 32;
+    }
+    [Row(bytemuck::cast(pairs)), *inputs.row(2)]
 }
 
 /// What to XOR into two values of the instruction's type so that a signed comparison orders them.

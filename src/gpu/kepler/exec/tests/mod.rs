@@ -3,6 +3,7 @@
 
 mod arithmetic;
 mod control;
+mod late;
 mod memory;
 mod random;
 
@@ -19,6 +20,8 @@ use crate::observe::Observers;
 
 /// Global memory, which is also constant banks 3 and 4. Each byte starts as the low byte of its address.
 const MEMORY: Range<u64> = 0x1_0000..0x1_1000;
+/// The same, some pages away.
+const FAR_MEMORY: Range<u64> = 0x2_0000..0x2_1000;
 /// The same, where an address needs both its words.
 const HIGH_MEMORY: Range<u64> = 0x1_0000_0000..0x1_0000_1000;
 const SHARED_BYTES: u32 = 1024;
@@ -54,8 +57,8 @@ fn assemble(source: &str) -> Vec<u64> {
 }
 
 fn launch_of(code: &[u64], threads: u32, spaces: &mut Spaces) -> Launch {
-    let mut space = AddressSpace::new(Width::Bits64, HIGH_MEMORY.end).unwrap();
-    for range in [MEMORY, HIGH_MEMORY] {
+    let mut space = AddressSpace::new(Width::Bits64, 2 * HIGH_MEMORY.start).unwrap();
+    for range in [MEMORY, FAR_MEMORY, HIGH_MEMORY] {
         space.map(range.clone(), Permissions::GPU_READ_WRITE, Purpose::Device).unwrap();
         let bytes = space.bytes_mut(range.start, range.end - range.start, Permissions::MAPPED).unwrap();
         bytes.iter_mut().enumerate().for_each(|(n, byte)| *byte = n as u8);

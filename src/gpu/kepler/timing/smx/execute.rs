@@ -63,7 +63,7 @@ impl Smx {
             }
         };
         if step.opened != 0 {
-            resident.block.review_shared_stores(grid, step.released);
+            resident.block.review_shared_stores(&issue.launch.table.shared_stores, step.released);
         }
         let after = &resident.block.warps()[index];
         let state = after.state();
@@ -92,7 +92,10 @@ impl Smx {
             (grid, issue.space, self.deferred.next_access()),
             batch,
             #[inline(always)]
-            |offsets, lanes, bytes| banks.passes(offsets, lanes, bytes, grid.launch.bank_width).total as u8,
+            |offsets, lanes, bytes| {
+                let Passes { total, conflicts } = banks.passes(offsets, lanes, bytes, grid.launch.bank_width);
+                (total, conflicts)
+            },
         );
     }
 }

@@ -13,4 +13,4 @@ pub mod statistics;
 
 pub use event::*;
 pub use kind::{Kind, Kinds};
-pub use observers::{Counter, EventBuffer, EventSink, Observer, Observers};
+pub use observers::{Completion, Counter, EventBuffer, EventSink, Observer, Observers};

@@ -6,7 +6,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use super::{Completion, Event, GpuInstruction, Kind, Kinds, Timing, WarpId};
+use super::{Event, GpuInstruction, Kind, Kinds, RegisterValue, Timing, WarpId};
 
 /// Watches a run. It is given events in an order that is the same for any number of host threads.
 pub trait Observer: Any {
@@ -14,6 +14,12 @@ pub trait Observer: Any {
     /// for some launches only. Every kind that is wanted slows the run. In timing mode, a launch that is already running
     /// when instructions come to be wanted shows each warp's only from within its next 32 on.
     fn kinds(&self) -> Kinds;
+
+    /// An SMX whose warp instructions are enough for it, asked with `kinds`. The others then run at full speed, unless
+    /// another observer wants theirs, in which case this one is shown them too.
+    fn only_smx(&self) -> Option<u16> {
+        None
+    }
 
     /// Sees one event of a wanted kind.
     fn observe(&mut self, event: &Event);
@@ -60,6 +66,21 @@ pub trait EventSink {
 
     /// Takes an event.
     fn emit(&mut self, event: Event);
+}
+
+/// The end of an instruction whose `completed` cycle was not known when it issued.
+#[derive(Clone, Debug, Default)]
+pub struct Completion {
+    /// The instruction's warp.
+    pub warp: WarpId,
+    /// Its `pc`.
+    pub pc: u32,
+    /// The cycle in which it issued.
+    pub issued: u64,
+    /// The cycle in which its result was ready.
+    pub completed: u64,
+    /// The registers that it loaded, if `Kind::Lanes` is wanted. They replace those that it was emitted with.
+    pub registers: Vec<RegisterValue>,
 }
 
 /// Tells an instruction in flight from all others: its warp, its issue cycle and its PC.
@@ -155,6 +176,15 @@ impl Observers {
         }
     }
 
+    /// The kinds that are wanted of one SMX.
+    fn wanted_of(&self, smx: u16) -> Kinds {
+        let wants_it = |(kinds, observer): &(Kinds, Box<dyn Observer>)| {
+            kinds.contains(Kind::Gpu) && observer.only_smx().is_none_or(|only| only == smx)
+        };
+        let is_spared = self.wants(Kind::Gpu) && !self.observers.iter().any(wants_it);
+        if is_spared { self.wanted.without(Kind::Gpu) } else { self.wanted }
+    }
+
     /// Ends the stream. Every observer is finished, even if another fails; these are the errors.
     pub fn finish(&mut self) -> Vec<io::Error> {
         self.in_flight.clear();
@@ -222,6 +252,7 @@ impl EventSink for Observers {
 /// The events of one SMX, which may run on another host thread, until [`Observers::merge`] collects them.
 #[derive(Debug, Default)]
 pub struct EventBuffer {
+    smx: Option<u16>,
     wanted: Kinds,
     /// The latest cycle of any event so far. Events sort by it, so that those of one SMX never change places.
     cycle: u64,
@@ -230,10 +261,14 @@ pub struct EventBuffer {
 }
 
 impl EventBuffer {
+    pub fn of_smx(smx: u16) -> Self {
+        Self { smx: Some(smx), ..Self::default() }
+    }
+
     /// Wants what `observers` want now.
     #[inline]
     pub fn follow(&mut self, observers: &Observers) {
-        self.wanted = observers.wanted;
+        self.wanted = self.smx.map_or(observers.wanted, |smx| observers.wanted_of(smx));
     }
 
     /// Whether there is nothing to merge.
@@ -264,7 +299,7 @@ impl EventSink for EventBuffer {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Effects, LaunchEnd, RegisterValue};
+    use super::super::{Effects, LaunchEnd};
     use super::*;
 
     /// Keeps warp instructions until it has `limit` of them.

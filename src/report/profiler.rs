@@ -165,6 +165,12 @@ impl Observer for Profiler {
         if self.open_windows.is_empty() { always } else { always | Kind::Gpu }
     }
 
+    fn only_smx(&self) -> Option<u16> {
+        let mut smxs = self.open_windows.values().map(|window| window.smx);
+        let first = smxs.next()?;
+        first.filter(|_| smxs.all(|smx| smx == first))
+    }
+
     fn observe(&mut self, event: &Event) {
         match event {
             Event::CudaCall(CudaCall { thread, name, started, ended, .. }) => {

@@ -262,7 +262,8 @@ pub const GROUPS: &[Group] = table! {
 
     "DRAM and the host", needs_timing: true {
         dram_read_transactions, "sectors", "Reads of device memory, without check bits.", |c| c.memory.dram_reads as f64;
-        dram_write_transactions, "sectors", "Writes of device memory. Lines still dirty at the end do not count.", |c| c.memory.dram_writes as f64;
+        dram_write_transactions, "sectors", "Writes of device memory. Lines still dirty at the end do not count.",
+            |c| c.memory.dram_writes as f64;
         dram_read_throughput, "bytes/s", "The rate of those reads.", |c| sector_rate(c, c.memory.dram_reads);
         dram_write_throughput, "bytes/s", "The rate of those writes.", |c| sector_rate(c, c.memory.dram_writes);
         dram_row_hit_rate, "%", "DRAM accesses that found their row open.", |c| hit_rate(c.memory.dram_rows);

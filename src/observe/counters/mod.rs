@@ -11,7 +11,7 @@ use std::ops::{AddAssign, Index, IndexMut};
 
 use super::Stall;
 
-/// The bytes in a sector, the unit in which the L2 and DRAM move data.
+/// The bytes in a sector, the least that the crossbar, the L2 and DRAM move.
 pub const SECTOR_BYTES: u64 = 32;
 
 /// Declares an enum whose variants index an array of counts.

@@ -230,18 +230,3 @@ pub struct BarrierArrival {
     /// The warp's lanes that have not exited.
     pub live: u32,
 }
-
-/// The end of an instruction whose `completed` cycle was not known when it issued.
-#[derive(Clone, Debug, Default)]
-pub struct Completion {
-    /// The instruction's warp.
-    pub warp: WarpId,
-    /// Its `pc`.
-    pub pc: u32,
-    /// The cycle in which it issued.
-    pub issued: u64,
-    /// The cycle in which its result was ready.
-    pub completed: u64,
-    /// The registers that it loaded, if `Kind::Lanes` is wanted. They replace those that it was emitted with.
-    pub registers: Vec<RegisterValue>,
-}

@@ -2,11 +2,10 @@
 
 use super::address_map::Location;
 use super::calendar::Dated;
+pub use crate::observe::counters::SECTOR_BYTES;
 
 /// The bytes that one request can cover.
 pub const LINE_BYTES: u64 = 128;
-/// The least that the crossbar, the L2 and DRAM move.
-pub const SECTOR_BYTES: u64 = 32;
 
 /// An access to some sectors of one line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

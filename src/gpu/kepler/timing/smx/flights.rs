@@ -191,7 +191,7 @@ impl Smx {
     }
 
     /// Sends a request that `flight` waits for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn request(&mut self, flight: FlightId, request: Request, tally: &mut Tally) {
         self.flights.get(flight).parts += 1;
         tally.requests += 1;
@@ -199,7 +199,7 @@ impl Smx {
     }
 
     /// Sends off the flight of `issue`, and marks its results as due then.
-    #[inline]
+    #[inline(always)]
     pub(super) fn await_results(&mut self, issue: &Issue, flight: FlightId, reason: Stall) -> Done {
         let (done, mut scoreboard) = (self.flights.take_off(flight), self.scoreboards.of(issue.slot()));
         match done {
@@ -215,8 +215,13 @@ impl Smx {
     /// Handles all the replies that arrive before `end`, ahead of their time: each only says when something wakes.
     pub(super) fn take_replies(&mut self, end: u64, context: &mut Context) {
         self.flights.forget_landed_fills();
-        let due = self.mailbox.replies.iter().take_while(|reply| reply.cycle < end);
-        let answered = due.fold(0, |warps, reply| warps | 1 << (self.flights.get(FlightId(reply.token)).warp.0 % 64));
+        let mut answered = 0;
+        for reply in &self.mailbox.replies {
+            if reply.cycle >= end {
+                break;
+            }
+            answered |= 1 << (self.flights.get(FlightId(reply.token)).warp.0 % 64);
+        }
         self.prefetch_warps(WarpSet(answered));
         while let Some(reply) = self.mailbox.replies.pop_front_if(|reply| reply.cycle < end) {
             debug_assert!(reply.cycle >= self.cycle, "a reply came too late");
@@ -229,7 +234,7 @@ impl Smx {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn part_arrives(&mut self, id: FlightId, cycle: u64, context: &mut Context) {
         let flight = self.flights.get(id);
         flight.include(cycle);
@@ -239,6 +244,7 @@ impl Smx {
         }
     }
 
+    #[inline(never)]
     fn land(&mut self, id: FlightId, context: &mut Context) {
         let Flight { purpose, launch, warp: (slot, generation), done, .. } = *self.flights.get(id);
         if let Purpose::Fill(line) = purpose {

@@ -187,7 +187,7 @@ impl Smx {
             deferred: Deferred::new(),
             mailbox: Mailbox::default(),
             reports: Vec::new(),
-            events: EventBuffer::default(),
+            events: EventBuffer::of_smx(index),
             traced_wait: [0; _],
         })
     }

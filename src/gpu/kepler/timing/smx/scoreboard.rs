@@ -11,6 +11,9 @@ use crate::gpu::kepler::isa::Scope;
 use crate::gpu::kepler::timing::issue_table::{Drain, IssueInfo, Slot};
 use crate::observe::Stall;
 
+/// Entries enough for all the warps. A power of two, so that an index needs no check. Most of them are never touched.
+const ROOM: usize = (MAX_WARPS * Slot::COUNT).next_power_of_two();
+
 /// What a warp waits for, besides registers.
 #[derive(Default)]
 #[repr(align(64))]
@@ -26,7 +29,7 @@ pub struct Outstanding {
 /// take few of the host's pages.
 pub struct Scoreboards {
     /// When each register and predicate has its value: `stride` entries for each warp, and then room for one with all.
-    values: Vec<Wake>,
+    values: Box<[Wake; ROOM + Slot::COUNT]>,
     stride: usize,
     outstanding: [Outstanding; MAX_WARPS],
 }
@@ -39,21 +42,18 @@ pub struct Scoreboard<'a> {
 
 impl Scoreboards {
     pub fn new() -> Self {
-        Self {
-            values: vec![Wake::default(); Slot::COUNT],
-            stride: 0,
-            outstanding: std::array::from_fn(|_| Outstanding::default()),
-        }
+        Self { values: bytemuck::zeroed_box(), stride: 0, outstanding: std::array::from_fn(|_| Outstanding::default()) }
     }
 
     /// Makes room for a program that uses so many `slots`. If the SMX `is_empty`, no more than that.
     pub fn make_room(&mut self, slots: usize, is_empty: bool) {
         if slots > self.stride || is_empty && slots < self.stride {
-            let (mut values, kept) = (vec![Wake::default(); MAX_WARPS * slots + Slot::COUNT], self.stride.min(slots));
+            let (old, kept) = (self.values[..MAX_WARPS * self.stride].to_vec(), self.stride.min(slots));
+            self.values[..MAX_WARPS * slots].fill(Wake::default());
             for warp in 0..MAX_WARPS {
-                values[warp * slots..][..kept].copy_from_slice(&self.values[warp * self.stride..][..kept]);
+                self.values[warp * slots..][..kept].copy_from_slice(&old[warp * self.stride..][..kept]);
             }
-            (self.values, self.stride) = (values, slots);
+            self.stride = slots;
         }
     }
 
@@ -66,7 +66,8 @@ impl Scoreboards {
 
     #[inline(always)]
     pub fn of(&mut self, warp: usize) -> Scoreboard<'_> {
-        let values = self.values[warp * self.stride..].first_chunk_mut().expect("there is room after the last warp's");
+        let values =
+            self.values[warp * self.stride % ROOM..].first_chunk_mut().expect("there is room after the last warp's");
         Scoreboard { values, outstanding: &mut self.outstanding[warp % MAX_WARPS] }
     }
 

@@ -5,7 +5,7 @@ use crate::observe::Stall;
 const REASON_BITS: u32 = 4;
 
 /// A cycle with a reason. Both share one integer, so that `max` finds the later cycle and its reason at once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, bytemuck::Zeroable)]
 pub struct Wake(u64);
 
 impl Wake {

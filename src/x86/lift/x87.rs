@@ -5,6 +5,7 @@ use iced_x86::{MemorySize, Mnemonic};
 use super::{Lifted, Lifter, Refusal};
 use crate::x86::flags::{Condition, Predicate};
 use crate::x86::ir::{self, Exit, Image, Size, Slot, Vector};
+use crate::x86::softfloat::Irrational;
 use crate::x86::x87::{Arithmetic, Constant, Function, MemoryFormat, Op, Operand};
 
 /// The instructions that have no operands and are one operation.
@@ -13,11 +14,11 @@ fn plain(mnemonic: Mnemonic) -> Option<Op> {
     Some(match mnemonic {
         Fldz => Op::PushConstant(Constant::Zero),
         Fld1 => Op::PushConstant(Constant::One),
-        Fldpi => Op::PushConstant(Constant::Irrational(0)),
-        Fldl2t => Op::PushConstant(Constant::Irrational(1)),
-        Fldl2e => Op::PushConstant(Constant::Irrational(2)),
-        Fldlg2 => Op::PushConstant(Constant::Irrational(3)),
-        Fldln2 => Op::PushConstant(Constant::Irrational(4)),
+        Fldpi => Op::PushConstant(Constant::Irrational(Irrational::Pi)),
+        Fldl2t => Op::PushConstant(Constant::Irrational(Irrational::Log2Of10)),
+        Fldl2e => Op::PushConstant(Constant::Irrational(Irrational::Log2OfE)),
+        Fldlg2 => Op::PushConstant(Constant::Irrational(Irrational::Log10Of2)),
+        Fldln2 => Op::PushConstant(Constant::Irrational(Irrational::LnOf2)),
         Fchs => Op::Function(Function::Negate),
         Fabs => Op::Function(Function::Absolute),
         Fsqrt => Op::Function(Function::Sqrt),

@@ -9,6 +9,7 @@ mod transcendental;
 mod wide;
 
 use bitflags::bitflags;
+pub use transcendental::Irrational;
 
 bitflags! {
     /// In the bit order of MXCSR and the x87 status word.

@@ -8,10 +8,25 @@ const SERIES_BITS: i32 = 90;
 /// x87 reduces angles with a π of 66 bits. This is half of that, in units of 2^-65.
 const QUARTER_TURN: u128 = Wide::PI.significand >> 62;
 
+/// The constants that x87 holds with more bits than a register has.
+#[derive(Clone, Copy, Debug)]
+pub enum Irrational {
+    Pi,
+    Log2Of10,
+    Log2OfE,
+    Log10Of2,
+    LnOf2,
+}
+
 impl Context {
-    /// The constants of `fldpi`, `fldl2t`, `fldl2e`, `fldlg2` and `fldln2`, in that order.
-    pub fn constant(mut self, index: u8) -> Number {
-        self.finish([Wide::PI, Wide::LOG2_10, Wide::LOG2_E, Wide::LOG10_2, Wide::LN_2][usize::from(index)])
+    pub fn constant(mut self, which: Irrational) -> Number {
+        self.finish(match which {
+            Irrational::Pi => Wide::PI,
+            Irrational::Log2Of10 => Wide::LOG2_10,
+            Irrational::Log2OfE => Wide::LOG2_E,
+            Irrational::Log10Of2 => Wide::LOG10_2,
+            Irrational::LnOf2 => Wide::LN_2,
+        })
     }
 
     /// `2^x - 1`, which the architecture defines between -1 and 1.

@@ -112,7 +112,7 @@ impl X87 {
         let number = match constant {
             Constant::Zero => Number::zero(false),
             Constant::One => Number::ONE,
-            Constant::Irrational(index) => self.context().constant(index),
+            Constant::Irrational(which) => self.context().constant(which),
         };
         self.push(&mut self.context(), number.to_extended());
     }

@@ -1,6 +1,7 @@
 //! The operations of the x87 unit.
 
 use crate::x86::ir::{Size, Vector};
+use crate::x86::softfloat::Irrational;
 
 /// Data from and to memory is in the vector parcel; words and flags are in the scalar one.
 #[derive(Clone, Copy, Debug)]
@@ -56,8 +57,7 @@ pub enum MemoryFormat {
 pub enum Constant {
     Zero,
     One,
-    /// By its number in [`Context::constant`](crate::x86::softfloat::Context::constant).
-    Irrational(u8),
+    Irrational(Irrational),
 }
 
 #[derive(Clone, Copy, Debug)]

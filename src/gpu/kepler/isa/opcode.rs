@@ -182,6 +182,7 @@ opcodes! {
     Cctl = "CCTL",
     /// Prefetches or invalidates local lines.
     Cctll = "CCTLL",
+    /// Only disassembled.
     Cctls = "CCTLS",
 
     /// {Uniform, Limit} Condition, target (relative, or a constant that holds such an offset)
@@ -228,9 +229,12 @@ opcodes! {
     B2r = "B2R",
     /// {BarrierState} barrier, a
     R2b = "R2B",
+    /// Returns from a trap handler. Only disassembled, like all from here to SETLMEMBASE but SAM and RAM.
     Rtt = "RTT",
     Ide = "IDE",
+    /// Makes whole quads active, for derivatives.
     Sam = "SAM",
+    /// Restores the lanes that were active before SAM.
     Ram = "RAM",
     Stp = "STP",
     Getcrsptr = "GETCRSPTR",
@@ -285,6 +289,7 @@ opcodes! {
     Txd = "TXD",
     /// d, a, query, slot, channel mask
     Txq = "TXQ",
+    /// Only disassembled, like TXA.
     Tmml = "TMML",
     Txa = "TXA",
     /// count: waits until no more than so many texture instructions are outstanding
@@ -300,6 +305,7 @@ opcodes! {
     /// address, format, source, s
     Sustga = "SUSTGA",
 
+    /// For graphics, like all that follow. Only disassembled.
     Al2p = "AL2P",
     Ald = "ALD",
     Ast = "AST",

@@ -127,7 +127,7 @@ impl Cubin {
             ptx_sm,
             pointer_bytes: if elf.is_64 { 8 } else { 4 },
             relocatable: header.e_type == header::ET_REL,
-            symbols: read_symbols(&elf),
+            symbols: read_symbols(&elf)?,
             layout: Layout::of(&sections)?,
             sections,
         })
@@ -175,16 +175,20 @@ fn read_sections(elf: &Elf, bytes: &[u8]) -> Result<Vec<Section>, CubinError> {
     Ok(sections)
 }
 
-fn read_symbols(elf: &Elf) -> Vec<Symbol> {
+fn read_symbols(elf: &Elf) -> Result<Vec<Symbol>, CubinError> {
+    let name = |symbol: &goblin::elf::Sym| elf.strtab.get_at(symbol.st_name).unwrap_or_default();
+    // Symbols can share a name, so the size of the file does not bound theirs.
+    let name_bytes = elf.syms.iter().map(|symbol| name(&symbol).len() as u64).sum();
+    CubinError::check_size("the text of a cubin's symbols", name_bytes, MAX_IMAGE_BYTES)?;
     let read = |symbol: goblin::elf::Sym| Symbol {
-        name: elf.strtab.get_at(symbol.st_name).unwrap_or_default().to_owned(),
+        name: name(&symbol).to_owned(),
         kind: symbol.st_type(),
         flags: symbol.st_other,
         section: symbol.st_shndx,
         value: symbol.st_value,
         size: symbol.st_size,
     };
-    elf.syms.iter().map(read).collect()
+    Ok(elf.syms.iter().map(read).collect())
 }
 
 /// The length of an ELF file that `fetch(offset, length)` reads from: the end of its last table or section.

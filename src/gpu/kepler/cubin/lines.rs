@@ -4,6 +4,9 @@ use gimli::{DebugLine, DebugLineOffset, EndianSlice, LineProgramHeader, LittleEn
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
+/// Linux opens no longer path. Many files can share one directory, so the size of the section does not bound theirs.
+const MAX_PATH_BYTES: usize = 4096;
+
 /// A line of a source file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SourceLine<'a> {
@@ -70,7 +73,9 @@ impl LineTable {
 
 fn path(header: &LineProgramHeader<Reader>, file: &gimli::FileEntry<Reader>) -> String {
     let text = |value| match value {
-        Some(gimli::AttributeValue::String(text)) => Reader::to_string_lossy(&text).into_owned(),
+        Some(gimli::AttributeValue::String(text)) if Reader::slice(&text).len() <= MAX_PATH_BYTES => {
+            Reader::to_string_lossy(&text).into_owned()
+        }
         _ => String::new(),
     };
     let directory = std::path::PathBuf::from(text(file.directory(header)));

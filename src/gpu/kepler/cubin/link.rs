@@ -197,7 +197,7 @@ impl<'a> Linker<'a> {
         }
         let owned_by = |owner| owned.get(&owner).into_iter().flatten().copied();
         let stacks = stack_sizes(cubin)?;
-        let mut kernels = Vec::new();
+        let (mut kernels, mut bank_bytes) = (Vec::new(), 0);
         for (index, symbol) in cubin.symbols.iter().enumerate() {
             let code = cubin.sections.get(symbol.section).filter(|section| section.role == Role::Code);
             let Some(code) = code.filter(|_| symbol.kind == STT_FUNC && symbol.flags & KERNEL != 0) else { continue };
@@ -211,7 +211,10 @@ impl<'a> Linker<'a> {
             };
             let module_banks = owned_by(0).filter(|&it| matches!(cubin.sections[it].role, Role::Constant { .. }));
             module_banks.chain(owned_by(symbol.section)).try_for_each(|section| self.describe(&mut kernel, section))?;
-            kernels.push(checked(kernel)?);
+            let kernel = checked(kernel)?;
+            bank_bytes += kernel.bank0.len() as u64;
+            CubinError::check_size("the constant memory of a cubin's kernels", bank_bytes, MAX_IMAGE_BYTES)?;
+            kernels.push(kernel);
         }
         Ok(kernels)
     }

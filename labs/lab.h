@@ -15,9 +15,20 @@ inline void check(cudaError_t error, const char *file, int line) {
 
 // The program's argument number `index`, which must be from `lowest` to `highest`.
 inline int argument(int argc, char **argv, int index, int fallback, int lowest, int highest) {
-  int value = index < argc ? atoi(argv[index]) : fallback;
-  if (value < lowest || value > highest) {
-    printf("FAIL: argument %d must be from %d to %d\n", index, lowest, highest);
+  if (index >= argc)
+    return fallback;
+  char *end;
+  long value = strtol(argv[index], &end, 10);
+  if (end == argv[index] || *end || value < lowest || value > highest) {
+    printf("FAIL: argument %d must be a number from %d to %d\n", index, lowest, highest);
+    exit(1);
+  }
+  return value;
+}
+
+inline int power_of_two(int value) {
+  if (value & (value - 1)) {
+    printf("FAIL: %d is no power of two\n", value);
     exit(1);
   }
   return value;

@@ -37,7 +37,7 @@ __global__ void yours(const int *in, int *sums) {
 }
 
 int main(int argc, char **argv) {
-  int block = argument(argc, argv, 1, 256, 32, LARGEST_BLOCK), blocks = COUNT / block;
+  int block = power_of_two(argument(argc, argv, 1, 256, 32, LARGEST_BLOCK)), blocks = COUNT / block;
   DeviceArray values(numbers(COUNT)), expected(blocks), result(blocks);
   interleaved<<<blocks, block>>>(values.data, expected.data);
   yours<<<blocks, block>>>(values.data, result.data);

@@ -10,4 +10,6 @@ import grading
 
 lines = [line.split() for line in grading.run(grading.submission(HERE / "overlap.cu"), "4").output.splitlines()]
 times = {words[0]: float(words[1]) for words in lines if words[-1:] == ["us"]}
+if not (times.get("in_turn") and times.get("yours")):
+    grading.fail("the program must print the times of in_turn and of yours, as the starter does")
 grading.conclude(grading.at_least("the speed-up over in_turn", times["in_turn"] / times["yours"], 1.5))

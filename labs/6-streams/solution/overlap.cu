@@ -34,7 +34,7 @@ void yours(unsigned *host, unsigned *device, int chunks, cudaStream_t *streams) 
 }
 
 int main(int argc, char **argv) {
-  int chunks = argument(argc, argv, 1, 4, 1, MOST_CHUNKS);
+  int chunks = power_of_two(argument(argc, argv, 1, 4, 1, MOST_CHUNKS));
   unsigned *host, *device;
   CHECK(cudaMallocHost(&host, COUNT * sizeof(unsigned)));
   CHECK(cudaMalloc(&device, COUNT * sizeof(unsigned)));

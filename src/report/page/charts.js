@@ -220,7 +220,7 @@ function memoryTraffic({ metric, time_us }) {
       ),
     ),
     caption(
-      `Threads asked for ${bytes(moved("gld_requested_throughput", "gst_requested_throughput"))} of global memory, ` +
+      `Plain loads and stores asked for ${bytes(moved("gld_requested_throughput", "gst_requested_throughput"))} of global memory, ` +
         `which took ${bytes(moved("gld_throughput", "gst_throughput"))}.`,
       host > 0 && ` ${bytes(host)} crossed PCIe.`,
     ),

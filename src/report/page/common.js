@@ -44,8 +44,11 @@ const legend = (entries) =>
     entries.map(([name, colour]) => html("span", {}, html("i", { style: `background:${colour}` }), name)),
   );
 
-/** The letter that tells a run from the others, when there are several. */
-const letter = (run) => String.fromCharCode(65 + runs.indexOf(run));
+/** The letter that tells a run from the others, when there are several. After Z comes A2. */
+function letter(run) {
+  const index = runs.indexOf(run);
+  return String.fromCharCode(65 + (index % 26)) + (index < 26 ? "" : Math.floor(index / 26) + 1);
+}
 const tag = (run) => runs.length > 1 && html("span", { class: "tag" }, letter(run));
 
 function showTooltip(event, text) {

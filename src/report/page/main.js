@@ -77,8 +77,8 @@ function launchControls(index) {
     html("option", { value: costliest, selected: name === current }, name),
   );
   const step = (text, to) =>
-    html("button", { disabled: to < 0 || to >= launchCount, onclick: () => showLaunch(to) }, text);
-  const onchange = (event) => showLaunch(Number(event.target.value));
+    html("button", { disabled: to < 0 || to >= launchCount, onclick: () => goToLaunch(to) }, text);
+  const onchange = (event) => goToLaunch(Number(event.target.value));
   return html(
     "div",
     { class: "controls" },
@@ -133,8 +133,12 @@ function showLaunch(wanted) {
   return index;
 }
 
-function pickLaunch(index) {
+function goToLaunch(index) {
   history.replaceState(null, "", `#launch=${showLaunch(index)}`);
+}
+
+function pickLaunch(index) {
+  goToLaunch(index);
   launchSection.previousSibling.scrollIntoView();
   return false;
 }

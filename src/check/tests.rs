@@ -169,3 +169,22 @@ fn every_live_thread_must_reach_the_same_barrier() {
     went_round().finds(&[]);
     went_round().shared(0, Store, 0).finds(DIVERGENT);
 }
+
+/// The checker knows a fault only by its text, which is all that a trace keeps.
+#[test]
+fn every_fault_of_an_access_is_a_finding_and_no_other_is() {
+    use crate::gpu::kepler::exec::FaultKind::*;
+    let (verb, bytes, address, size) = ("read", 4, 0x2000, 64);
+    let accesses = [
+        IllegalAddress { verb, bytes, address },
+        OutsideShared { verb, bytes, offset: address, size },
+        OutsideLocal { verb, bytes, address },
+        StackOverflow { address, size },
+        Misaligned { verb, bytes, address },
+        WrongSpace { address },
+        Image("outside the surface".into()),
+    ];
+    let findings = |fault: &dyn ToString| Kernel::new().event(Event::Fault(fault.to_string())).0.findings().len();
+    assert!(accesses.iter().all(|fault| findings(fault) == 1));
+    assert!([Trap, Assertion, InvalidPc { target: 8 }].iter().all(|fault| findings(fault) == 0));
+}

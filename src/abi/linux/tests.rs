@@ -39,7 +39,14 @@ const ON_FILES: &str = "\
     memfd_create fcntl fcntl64 flock ioctl getdents getdents64 getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat \
     rename renameat renameat2 link linkat symlink symlinkat readlink readlinkat stat lstat stat64 lstat64 newfstatat \
     fstatat64 statx statfs statfs64 fstatfs64 access faccessat faccessat2 chmod fchmodat utime utimes futimesat \
-    utimensat utimensat_time64 truncate truncate64 ftruncate ftruncate64";
+    utimensat utimensat_time64 truncate truncate64 ftruncate ftruncate64 mknod mknodat chown chown32 lchown fchown \
+    fchownat fallocate umask execve execveat";
+
+/// Calls on local stream sockets, which send to no address. Those that bind and connect get theirs from [`SOCKETS`].
+const ON_SOCKETS: &str = "\
+    socket socket bind bind listen connect connect accept accept4 sendto sendmsg sendmmsg recvfrom recvmsg read write \
+    shutdown close getsockname getpeername getsockopt setsockopt poll fcntl";
+const SOCKETS: [&str; 4] = ["\x01\0s", "\x01\0t", "\x01\0d/s", "\x01\0program"];
 
 /// Each of these stays in the scratch folder, or leads to a file that the simulator makes up.
 const NAMES: [&str; 13] = [
@@ -57,7 +64,7 @@ const NAMES: [&str; 13] = [
     "/proc/self/fd/3",
     "/proc/1000/task/1000/status",
 ];
-/// The page that holds them, 64 bytes apart. No call in [`ON_FILES`] can change it.
+/// The page that holds them and then [`SOCKETS`], 64 bytes apart. No call of those two lists can write to it.
 const NAMES_PAGE: u64 = BASE - 0x1000;
 
 /// An executable with one writable segment, which holds its headers.
@@ -116,6 +123,16 @@ impl Bench {
         Ok(Self { linux, spaces, observers, _folder: folder })
     }
 
+    fn with_names(width: Width) -> Self {
+        let mut bench = Self::load(&executable(width)).unwrap();
+        let space = &mut bench.spaces[bench.linux.processes[ProcessId(FIRST_ID)].space];
+        space.map(NAMES_PAGE..BASE, Permissions::CPU_READ, Purpose::Anonymous).unwrap();
+        for (address, name) in (NAMES_PAGE..).step_by(64).zip(NAMES.iter().chain(&SOCKETS)) {
+            space.bytes_mut(address, name.len() as u64, Permissions::MAPPED).unwrap().copy_from_slice(name.as_bytes());
+        }
+        bench
+    }
+
     /// Has a thread make a call, after `words` have been put where its pointers point. If all wait, one gives up.
     fn call(&mut self, width: Width, name: &str, registers: [u64; 6], words: &[u64]) {
         let Some((&id, thread)) = self.linux.threads.iter_mut().max_by_key(|(_, thread)| thread.trap.is_none()) else {
@@ -144,7 +161,7 @@ fn number_of(name: &str, width: Width) -> Option<u32> {
     number.ok().map(|number| number as u32)
 }
 
-/// Has every path of a call be one of [`NAMES`], and half of its directories the working one.
+/// Keeps a call inside the scratch folder. Every path is one of [`NAMES`], and half of the directories the working one.
 fn confine(width: Width, name: &str, mut registers: [u64; 6]) -> [u64; 6] {
     let call = |number| PendingCall { number, ..PendingCall::new(&crate::x86::Cpu::new(width), width) };
     let kinds = number_of(name, width).and_then(|number| call(number).definition()).map_or(&[][..], |it| it.arguments);
@@ -154,9 +171,28 @@ fn confine(width: Width, name: &str, mut registers: [u64; 6]) -> [u64; 6] {
             Argument::Text => *register = NAMES_PAGE + 64 * (*register % NAMES.len() as u64),
             Argument::Directory if register.is_multiple_of(2) => *register = libc::AT_FDCWD as u64,
             Argument::OpenFlags if *register < 70 => *register |= libc::O_CREAT as u64,
+            Argument::Mode if name == "umask" => *register &= 0o077,
             Argument::Mode => *register |= 0o700,
             _ => {}
         }
+    }
+    match name {
+        "socket" => {
+            let flags = registers[1] & (libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC) as u64;
+            registers[..3].copy_from_slice(&[libc::AF_UNIX as u64, libc::SOCK_STREAM as u64 | flags, 0]);
+        }
+        "bind" | "connect" => {
+            registers[1] = NAMES_PAGE + 64 * (NAMES.len() + registers[1] as usize % SOCKETS.len()) as u64
+        }
+        // Pipes and plain files, but no devices.
+        "mknod" => registers[1] &= !u64::from(libc::S_IFBLK),
+        "mknodat" => registers[2] &= !u64::from(libc::S_IFBLK),
+        // This room is really taken from the disk, so there is little of it.
+        "fallocate" => {
+            let [at, len] = [2, 3].map(|n| registers[n] % 0x10000);
+            registers[2..].copy_from_slice(&if width == Width::Bits32 { [at, 0, len, 0] } else { [at, len, 0, 0] });
+        }
+        _ => {}
     }
     registers
 }
@@ -233,12 +269,24 @@ proptest! {
 
     #[test]
     fn any_calls_on_files_return(width in width(), calls in prop::collection::vec(call(ON_FILES), 1..24)) {
-        let mut bench = Bench::load(&executable(width)).unwrap();
-        let space = &mut bench.spaces[bench.linux.processes[ProcessId(FIRST_ID)].space];
-        space.map(NAMES_PAGE..BASE, Permissions::CPU_READ, Purpose::Anonymous).unwrap();
-        for (address, name) in (NAMES_PAGE..).step_by(64).zip(NAMES) {
-            space.bytes_mut(address, name.len() as u64, Permissions::MAPPED).unwrap().copy_from_slice(name.as_bytes());
+        let mut bench = Bench::with_names(width);
+        for (name, registers, words) in &calls {
+            bench.call(width, name, confine(width, name, *registers), words);
         }
+        prop_assert_eq!(bench.linux.threads.len(), 1);
+    }
+
+    #[test]
+    fn any_calls_on_sockets_return(width in width(), calls in prop::collection::vec(call(ON_SOCKETS), 1..32)) {
+        let mut bench = Bench::with_names(width);
+        // A listener, and a connection with both its ends.
+        let opening = [("socket", 0), ("bind", 3), ("listen", 3), ("socket", 0), ("connect", 4), ("accept4", 3)];
+        for (name, fd) in opening {
+            bench.call(width, name, confine(width, name, [fd, 0, if name == "accept4" { 0 } else { 8 }, 0, 0, 0]), &[]);
+        }
+        prop_assert_eq!(bench.linux.processes[ProcessId(FIRST_ID)].descriptors.numbers().len(), 6);
+        // A write to a closed connection would end the program.
+        bench.call(width, "rt_sigprocmask", [libc::SIG_BLOCK as u64, DATA, 0, 8, 0, 0], &[1 << (libc::SIGPIPE - 1)]);
         for (name, registers, words) in &calls {
             bench.call(width, name, confine(width, name, *registers), words);
         }

@@ -31,12 +31,13 @@ const WORKLOADS: [Workload; 6] = [
     Workload { name: "collatz", size: 262_144, tenfold: 2_621_440 },
 ];
 const MODES: [&str; 2] = ["functional", "timing"];
-/// The last runs only when it is named.
-const PARTS: [&str; 5] = ["rates", "threads", "launches", "large", "scale"];
+const PARTS: [&str; 6] = ["rates", "threads", "launches", "large", "operations", "scale"];
+/// It runs only when it is named.
+const SLOW_PART: &str = "scale";
 
 #[derive(Parser)]
 struct Args {
-    /// Run only these workloads, modes or parts (rates, threads, launches, large, scale)
+    /// Run only these workloads, modes or parts (rates, threads, launches, large, operations, scale)
     only: Vec<String>,
     /// Measure the rates at the workloads' own sizes, which are 8 to 16 times smaller
     #[arg(long)]
@@ -88,9 +89,9 @@ fn main() -> Result<()> {
     }
     let cpumix = bench.scratch.path().join("cpumix");
     seconds(Command::new("gcc").args(["-O2", "-static", "-o"]).arg(cpumix).arg(source("cpumix.c")).arg("-lm"))?;
-    let parts = [Bench::rates, Bench::threads, Bench::launches, Bench::large, Bench::scale];
+    let parts = [Bench::rates, Bench::threads, Bench::launches, Bench::large, Bench::operations, Bench::scale];
     for (name, part) in PARTS.into_iter().zip(parts) {
-        if bench.args.names(name) || name != "scale" && bench.args.selects(name, &PARTS) {
+        if bench.args.names(name) || name != SLOW_PART && bench.args.selects(name, &PARTS) {
             part(&bench)?;
             println!();
         }
@@ -154,6 +155,18 @@ impl Bench {
         Ok(())
     }
 
+    /// Shows an instruction whose handler is no vector code.
+    fn operations(&self) -> Result<()> {
+        let listing = simulator().args(["run", "--quiet"]).arg(self.build("operations")?).output()?;
+        let yardstick = self.yardstick()?;
+        println!("functional mode         M per yardstick");
+        for name in String::from_utf8(listing.stdout)?.lines() {
+            let rate = 1e3 / self.run("operations", Some(name), "functional", 1)?.nanoseconds_each();
+            println!("{name:<24} {:>14.1}", rate * yardstick);
+        }
+        Ok(())
+    }
+
     fn scale(&self) -> Result<()> {
         println!("mode        workload  ns an instruction  at ten times the size  ratio  peak MB");
         for mode in self.modes() {
@@ -188,10 +201,10 @@ impl Bench {
         Ok(program)
     }
 
-    fn run(&self, name: &str, size: Option<u32>, mode: &str, threads: u32) -> Result<Run> {
+    fn run(&self, name: &str, argument: Option<impl ToString>, mode: &str, threads: u32) -> Result<Run> {
         let (program, stats, mut run) = (self.build(name)?, self.scratch.path().join("stats.json"), simulator());
         run.args(["run", "--quiet", "--mode", mode, "--threads", &threads.to_string(), "--stats"]).arg(&stats);
-        let whole_seconds = seconds(run.arg(program).args(size.map(|size| size.to_string())))?;
+        let whole_seconds = seconds(run.arg(program).args(argument.map(|it| it.to_string())))?;
         let Statistics { gpu, host, .. } = Statistics::load(&stats)?;
         let peak_megabytes = host.peak_rss_bytes as f64 / 1e6;
         Ok(Run { instructions: gpu.warp_instructions, gpu_seconds: host.gpu_seconds, whole_seconds, peak_megabytes })

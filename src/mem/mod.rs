@@ -12,6 +12,7 @@ mod reservation;
 mod space;
 #[cfg(test)]
 mod tests;
+mod views;
 
 use std::ops::{Index, IndexMut, Range};
 
@@ -20,7 +21,8 @@ pub use allowance::Allowance;
 pub use file::{FileView, Sharing};
 pub use regions::{Purpose, Region};
 pub use reservation::Reservation;
-pub use space::{AddressSpace, MapError, Reader};
+pub use space::{AddressSpace, MapError};
+pub use views::{Reader, Writer};
 
 /// The number of address bits inside a page.
 pub const PAGE_SHIFT: u32 = 12;

@@ -102,12 +102,6 @@ impl AddressSpace {
         self.memory.as_ptr().addr().wrapping_add(address as usize)
     }
 
-    /// A view for many small reads that need `needed`.
-    #[inline(always)]
-    pub fn reader(&self, needed: Permissions) -> Reader<'_> {
-        Reader { memory: &self.memory, table: &self.table, needed }
-    }
-
     /// Reads a little-endian value at any alignment.
     #[inline]
     pub fn load<T: Pod>(&self, address: u64, needed: Permissions) -> Result<T, Fault> {
@@ -313,45 +307,6 @@ impl AddressSpace {
                 self.stale_code.push((page as u64) << PAGE_SHIFT);
             }
         }
-    }
-}
-
-/// What a loop of reads needs of an [`AddressSpace`], so that it can stay in registers.
-#[derive(Clone, Copy)]
-pub struct Reader<'a> {
-    memory: &'a [u8],
-    table: &'a [u8],
-    needed: Permissions,
-}
-
-impl<'a> Reader<'a> {
-    /// The `len` bytes at `address`, of which there may be at most a page.
-    #[inline(always)]
-    pub fn bytes(self, address: u64, len: usize) -> Option<&'a [u8]> {
-        self.check(address.wrapping_add(len.saturating_sub(1) as u64))?;
-        self.aligned_bytes(address, len)
-    }
-
-    /// The same for bytes that lie in one page.
-    #[inline(always)]
-    pub fn aligned_bytes(self, address: u64, len: usize) -> Option<&'a [u8]> {
-        self.check(address)?;
-        self.memory.get(address as usize..(address as usize).wrapping_add(len))
-    }
-
-    /// The 4 GiB from `base` on, which is a page's address. Their length is a constant, so that the compiler can see
-    /// that any 32-bit address lies inside.
-    #[inline(always)]
-    pub fn block(self, base: u64) -> Option<Self> {
-        let memory = self.memory.get(base as usize..)?.get(..1 << 32)?;
-        let table = self.table.get((base >> PAGE_SHIFT) as usize..)?.get(..1 << (32 - PAGE_SHIFT))?;
-        Some(Self { memory, table, ..self })
-    }
-
-    #[inline(always)]
-    fn check(self, address: u64) -> Option<()> {
-        let granted = Permissions::from_bits_retain(*self.table.get((address >> PAGE_SHIFT) as usize)?);
-        granted.contains(self.needed).then_some(())
     }
 }
 

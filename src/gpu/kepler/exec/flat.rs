@@ -1,11 +1,13 @@
 //! Shared and global memory behind one interface, so that loads and stores are written once for both.
 
-use crate::mem::{AddressSpace, Permissions, Reader};
+use crate::mem::{AddressSpace, Permissions, Reader, Writer};
 
 /// Memory that is a plain range of bytes.
 pub trait Flat {
     fn readable(&self) -> impl Readable<'_>;
     fn writable(&mut self, address: u64, len: usize) -> Option<&mut [u8]>;
+    /// The 4 GiB from `base` on, for many small stores.
+    fn block_to_write(&mut self, base: u64) -> Option<impl Writable>;
 }
 
 impl Flat for [u8] {
@@ -18,6 +20,11 @@ impl Flat for [u8] {
     fn writable(&mut self, address: u64, len: usize) -> Option<&mut [u8]> {
         self.get_mut(address as usize..)?.get_mut(..len)
     }
+
+    #[inline(always)]
+    fn block_to_write(&mut self, base: u64) -> Option<impl Writable> {
+        (base == 0).then_some(self)
+    }
 }
 
 impl Flat for AddressSpace {
@@ -29,6 +36,11 @@ impl Flat for AddressSpace {
     #[inline(always)]
     fn writable(&mut self, address: u64, len: usize) -> Option<&mut [u8]> {
         self.bytes_mut(address, len as u64, Permissions::GPU_WRITE).ok()?.get_mut(..len)
+    }
+
+    #[inline(always)]
+    fn block_to_write(&mut self, base: u64) -> Option<impl Writable> {
+        self.writer(base, Permissions::GPU_WRITE)
     }
 }
 
@@ -74,5 +86,25 @@ impl<'a> Readable<'a> for Reader<'a> {
     #[inline(always)]
     fn block(self, base: u64) -> Option<Self> {
         Reader::block(self, base)
+    }
+}
+
+/// Memory to store to.
+pub trait Writable {
+    /// The `len` bytes at `offset`, which is a multiple of that.
+    fn aligned_bytes(&mut self, offset: u32, len: usize) -> Option<&mut [u8]>;
+}
+
+impl Writable for &mut [u8] {
+    #[inline(always)]
+    fn aligned_bytes(&mut self, offset: u32, len: usize) -> Option<&mut [u8]> {
+        self.get_mut(offset as usize..offset as usize + len)
+    }
+}
+
+impl Writable for Writer<'_> {
+    #[inline(always)]
+    fn aligned_bytes(&mut self, offset: u32, len: usize) -> Option<&mut [u8]> {
+        Writer::aligned_bytes(self, offset, len)
     }
 }

@@ -96,6 +96,18 @@ impl Grid {
         space.bytes(bank.address + u64::from(offset), bytes.into(), Permissions::MAPPED).ok()
     }
 
+    /// A whole constant bank, for many reads.
+    pub fn bank<'a>(&'a self, bank: u32, space: &'a AddressSpace) -> Bank<'a> {
+        if bank == 0 {
+            return Bank { bytes: &self.bank0, len: self.bank0.len() };
+        }
+        let read = |bank: &ConstantBank| {
+            let bytes = space.bytes(bank.address, bank.bytes.next_multiple_of(16).into(), Permissions::MAPPED).ok()?;
+            Some(Bank { bytes, len: bank.bytes as usize })
+        };
+        bank.try_into().ok().and_then(|index| find_bank(&self.launch, index)).and_then(read).unwrap_or_default()
+    }
+
     /// The PC, the instruction and the source line of `pc`, for a message.
     pub(super) fn describe(&self, pc: Pc) -> String {
         let (image, address) = (self.launch.kernel.module().image(), self.program.code_address(pc));
@@ -112,6 +124,21 @@ impl Grid {
             _ = write!(text, " ({}:{})", source.file, source.line);
         }
         text
+    }
+}
+
+/// A constant bank. A value that begins inside it is read whole.
+#[derive(Clone, Copy, Default)]
+pub struct Bank<'a> {
+    bytes: &'a [u8],
+    len: usize,
+}
+
+impl<'a> Bank<'a> {
+    /// As [`Grid::constant`], for an `offset` that is a multiple of `bytes`.
+    #[inline(always)]
+    pub fn value(self, offset: u32, bytes: usize) -> Option<&'a [u8]> {
+        self.bytes.get(offset as usize..offset as usize + bytes).filter(|_| (offset as usize) < self.len)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Thirty-two lanes side by side. The loops here are written so that the compiler turns them into vector code.
 //!
 //! That needs everything inside a loop to be inlined, even without link-time optimisation. `Iterator::zip` is not,
-//! which costs a hundredfold, so hot loops index instead.
+//! which costs a hundredfold, so hot loops index instead. A loop over `a..=b` is not unrolled, which costs tenfold.
+//! `cargo bench --bench gpu -- operations` shows an instruction that has lost its vector code.
 
 use std::hint::select_unpredictable;
 use std::ops::{Deref, DerefMut};
@@ -156,10 +157,29 @@ pub fn first_lane(mask: Mask) -> usize {
 #[inline(always)]
 pub fn each_lane(mut mask: Mask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| first_lane(mask));
-        mask &= mask.wrapping_sub(1);
-        lane
+        (mask != 0).then(|| {
+            let lane = first_lane(mask);
+            mask &= mask - 1;
+            lane
+        })
     })
+}
+
+/// Runs `attempt` for `lanes` in order, until it fails. Gives the lanes from that one on.
+#[inline(always)]
+pub fn try_lanes(mut lanes: Mask, mut attempt: impl FnMut(usize) -> Option<()>) -> Mask {
+    if lanes == ALL_LANES {
+        for lane in 0..WARP_SIZE {
+            if attempt(lane).is_none() {
+                return ALL_LANES << lane;
+            }
+        }
+        return 0;
+    }
+    while lanes != 0 && attempt(first_lane(lanes)).is_some() {
+        lanes &= lanes - 1;
+    }
+    lanes
 }
 
 /// The 64-bit value in a pair of registers.

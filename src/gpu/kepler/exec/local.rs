@@ -17,6 +17,12 @@ impl LocalMemory {
         Self { rows: Vec::new(), stack_bytes }
     }
 
+    /// The size of the stack, which is a multiple of 16, like its bottom.
+    #[inline]
+    pub fn bytes(&self) -> u32 {
+        self.stack_bytes
+    }
+
     /// The lowest address of the stack.
     #[inline]
     pub fn bottom(&self) -> u32 {

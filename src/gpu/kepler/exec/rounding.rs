@@ -32,14 +32,12 @@ fn soft(rounding: Rounding) -> Round {
 }
 
 /// Rounds to odd: an inexact value gets a last bit of one, so that rounding it again, to fewer bits, is as good as
-/// rounding the true value.
-#[inline]
-fn to_odd(nearest: f64, exact: Option<Ordering>) -> f64 {
-    match exact {
-        Some(Ordering::Less) if nearest.to_bits().is_multiple_of(2) => nearest.next_down(),
-        Some(Ordering::Greater) if nearest.to_bits().is_multiple_of(2) => nearest.next_up(),
-        _ => nearest,
-    }
+/// rounding the true value, which is less or greater than `nearest` if either.
+#[inline(always)]
+fn to_odd(nearest: f64, is_less: bool, is_greater: bool) -> f64 {
+    let (is_larger, is_smaller) =
+        if nearest.is_sign_negative() { (is_less, is_greater) } else { (is_greater, is_less) };
+    f64::from_bits(nearest.to_bits().wrapping_sub(is_smaller.into()) | u64::from(is_larger | is_smaller))
 }
 
 #[inline(always)]
@@ -78,28 +76,30 @@ pub fn integer_to_double(value: i128, rounding: Rounding) -> f64 {
 #[inline]
 pub fn integer_for_narrowing(value: i128) -> f64 {
     let (nearest, exact) = nearest_double(value);
-    to_odd(nearest, exact)
+    to_odd(nearest, exact == Some(Ordering::Less), exact == Some(Ordering::Greater))
 }
 
-#[inline(always)]
-pub fn to_integral(value: f64, rounding: Rounding) -> f64 {
-    let directed = if rounding == Rounding::Down { value.floor() } else { value.ceil() };
-    let symmetric = if rounding == Rounding::Zero { value.trunc() } else { value.round_ties_even() };
-    if matches!(rounding, Rounding::Down | Rounding::Up) { directed } else { symmetric }
+/// The integer next to a single or a double, as the same type.
+macro_rules! to_integral {
+    ($value:expr, $rounding:expr) => {{
+        let value = $value;
+        let directed = if $rounding == Rounding::Down { value.floor() } else { value.ceil() };
+        let symmetric = if $rounding == Rounding::Zero { value.trunc() } else { value.round_ties_even() };
+        if matches!($rounding, Rounding::Down | Rounding::Up) { directed } else { symmetric }
+    }};
 }
+pub(super) use to_integral;
 
 /// `product + addend` in single precision, rounded once. The product of two singles is exact in a double.
-#[inline]
+#[inline(always)]
 pub fn single_sum(product: f64, addend: f64, rounding: Rounding) -> f32 {
     let sum = product + addend;
-    if sum == 0.0 && rounding == Rounding::Down {
-        // Rounding down, terms that cancel give -0.
-        return -(-product - addend) as f32;
-    }
     // Knuth's two-sum: what the addition lost.
     let addend_part = sum - product;
     let error = (product - (sum - addend_part)) + (addend - addend_part);
-    to_single(to_odd(sum, error.partial_cmp(&0.0)), rounding)
+    // Rounding down, terms that cancel give -0.
+    let sum = if rounding == Rounding::Down { -(-product - addend) } else { sum };
+    to_single(to_odd(sum, error < 0.0, error > 0.0), rounding)
 }
 
 /// `a * b + c`, rounded once.

@@ -12,9 +12,9 @@ use fearless_simd::u32x16;
 use super::access::Operands;
 use super::addresses::Addresses;
 use super::context::{Context, Flow, Global, Target};
-use super::flat::{Flat, Readable};
+use super::flat::{Flat, Readable, Writable};
 use super::footprint::FAR_BYTES;
-use super::lanes::{ALL_LANES, HALF, Mask, Row, WARP_SIZE, each_lane, first_lane};
+use super::lanes::{ALL_LANES, HALF, Mask, Row, WARP_SIZE, first_lane, try_lanes};
 use super::late::{LateLoad, LateLoads};
 use super::lowering::Inputs;
 use super::simd::{Explicit, HOST_LINE, prefetch};
@@ -209,9 +209,9 @@ impl<E: Element<WORDS>, const WORDS: usize, const STORE: bool, const SHARED: boo
             prefetch(lower.as_ptr().addr() + PREFETCH_BYTES);
             prefetch(upper.as_ptr().addr() + PREFETCH_BYTES);
         }
-        let [lower, upper]: [[E; HALF]; 2] = [value_of(lower), value_of(upper)];
+        let [lower, upper] = [rows_of::<S, E, WORDS>(unit, lower), rows_of::<S, E, WORDS>(unit, upper)];
         for word in 0..WORDS {
-            let row = Row::from_halves(words_of(unit, &lower, word), words_of(unit, &upper, word));
+            let row = Row::from_halves(lower[word], upper[word]);
             self.0.targets[word].row_of(rows).merge(lanes, &row);
         }
     }
@@ -221,18 +221,22 @@ impl<E: Element<WORDS>, const WORDS: usize, const STORE: bool, const SHARED: boo
     fn visit_lanes<'a>(
         memory: impl Readable<'a>,
         offsets: &Row,
-        mut lanes: Mask,
+        lanes: Mask,
         mut visit: impl FnMut(usize, &[u8]),
     ) -> Mask {
-        while lanes != 0 {
-            let lane = first_lane(lanes);
-            // It is aligned already. Saying so spares the check of its end.
-            let offset = offsets[lane] & !(Self::BYTES as u32 - 1);
-            let Some(bytes) = memory.aligned_bytes(offset.into(), Self::BYTES) else { break };
-            visit(lane, bytes);
-            lanes &= lanes - 1;
-        }
-        lanes
+        try_lanes(
+            lanes,
+            #[inline(always)]
+            |lane| {
+                memory.aligned_bytes(Self::aligned(offsets[lane]).into(), Self::BYTES).map(|bytes| visit(lane, bytes))
+            },
+        )
+    }
+
+    /// An offset that is aligned already. Saying so spares the check of its end.
+    #[inline(always)]
+    fn aligned(offset: u32) -> u32 {
+        offset & !(Self::BYTES as u32 - 1)
     }
 
     #[inline(always)]
@@ -275,31 +279,68 @@ impl<E: Element<WORDS>, const WORDS: usize, const STORE: bool, const SHARED: boo
         {
             for half in 0..2 {
                 let (whole, start) = (WHOLE_HALF << (half * HALF), starts[half]);
-                let mut block = [E::zeroed(); HALF];
-                match bytemuck::try_cast_mut(&mut block) {
-                    Ok(words) => values.row(0).half(unit, half).store_array(words),
-                    Err(_) => (0..HALF).for_each(|lane| block[lane] = E::from_words(values.lane(half * HALF + lane))),
-                }
+                let block = block_of::<S, E, WORDS>(unit, &values, half);
                 if lanes & whole != whole || write(memory, start, Self::BYTES, &block).is_none() {
                     break;
                 }
                 lanes &= !whole;
             }
         }
-        for lane in each_lane(lanes) {
-            if write(memory, addresses.of(lane), Self::BYTES, &E::from_words(values.lane(lane))).is_none() {
-                return lanes >> lane << lane;
-            }
+        if lanes == 0 {
+            return 0;
         }
-        0
+        let Some((base, offsets)) = addresses.in_one_block(unit, lanes, Self::BYTES) else { return lanes };
+        let Some(mut block) = memory.block_to_write(base) else { return lanes };
+        try_lanes(
+            lanes,
+            #[inline(always)]
+            |lane| {
+                let cell = block.aligned_bytes(Self::aligned(offsets[lane]), Self::BYTES)?;
+                cell.copy_from_slice(bytemuck::bytes_of(&E::from_words(values.lane(lane))));
+                Some(())
+            },
+        )
     }
 }
 
-/// One word of each element.
+/// Each word of the elements in `bytes`, which are those of half a warp.
 #[inline(always)]
-fn words_of<S: Simd, E: Element<WORDS>, const WORDS: usize>(unit: S, block: &[E; HALF], word: usize) -> u32x16<S> {
-    match bytemuck::try_cast_ref(block) {
-        Ok(words) => u32x16::load_array_ref(unit, words),
-        Err(_) => u32x16::from_fn(unit, |lane| block[lane].word(word)),
+fn rows_of<S: Simd, E: Element<WORDS>, const WORDS: usize>(unit: S, bytes: &[u8]) -> [u32x16<S>; WORDS] {
+    let (block, mut words) = (value_of::<[E; HALF]>(bytes), [u32x16::splat(unit, 0); WORDS]);
+    let Ok(vectors) = bytemuck::try_cast_ref::<_, [[u32; HALF]; WORDS]>(&block) else {
+        return [u32x16::from_fn(unit, |lane| block[lane].word(0)); WORDS];
+    };
+    for word in 0..WORDS {
+        words[word] = u32x16::load_array_ref(unit, &vectors[word]);
     }
+    for _ in 0..WORDS.ilog2() {
+        let mixed = words;
+        for pair in 0..WORDS / 2 {
+            (words[pair], words[WORDS / 2 + pair]) = mixed[2 * pair].deinterleave(mixed[2 * pair + 1]);
+        }
+    }
+    words
+}
+
+/// The reverse: the elements of one `half` of the warp, whose words are in `values`.
+#[inline(always)]
+fn block_of<S: Simd, E: Element<WORDS>, const WORDS: usize>(unit: S, values: &Inputs<WORDS>, half: usize) -> [E; HALF] {
+    let (mut block, mut words) = ([E::zeroed(); HALF], [u32x16::splat(unit, 0); WORDS]);
+    let Ok(vectors) = bytemuck::try_cast_mut::<_, [[u32; HALF]; WORDS]>(&mut block) else {
+        (0..HALF).for_each(|lane| block[lane] = E::from_words(values.lane(half * HALF + lane)));
+        return block;
+    };
+    for word in 0..WORDS {
+        words[word] = values.row(word).half(unit, half);
+    }
+    for _ in 0..WORDS.ilog2() {
+        let apart = words;
+        for pair in 0..WORDS / 2 {
+            (words[2 * pair], words[2 * pair + 1]) = apart[pair].interleave(apart[WORDS / 2 + pair]);
+        }
+    }
+    for word in 0..WORDS {
+        words[word].store_array(&mut vectors[word]);
+    }
+    block
 }

@@ -4,7 +4,6 @@ use super::{Access, AccessKind, Operands, Shape, Space, WINDOW_BITS};
 use crate::gpu::kepler::exec::addresses::Addresses;
 use crate::gpu::kepler::exec::context::{Context, Flow, Global};
 use crate::gpu::kepler::exec::fault::{FaultKind, Trap};
-use crate::gpu::kepler::exec::flat::{Flat, Readable};
 use crate::gpu::kepler::exec::lanes::{Mask, each_lane, first_lane};
 use crate::gpu::kepler::exec::local::STACK_TOP;
 use crate::gpu::kepler::exec::warp::Warp;
@@ -87,9 +86,10 @@ impl Context<'_> {
             let lane = first_lane(access.shared | access.local);
             return Err(Trap { lane, kind: FaultKind::WrongSpace { address: access.addresses[lane] } });
         }
+        let end = (self.block.shared.bytes.len() as u64).saturating_sub(u64::from(bytes) - 1);
         for lane in each_lane(access.shared) {
             let offset = access.addresses[lane] & in_window;
-            if self.block.shared.bytes.readable().bytes(offset, bytes.into()).is_none() {
+            if offset >= end {
                 let size = self.grid.launch.shared_bytes();
                 return Err(Trap { lane, kind: FaultKind::OutsideShared { verb, bytes, offset, size } });
             }

@@ -177,25 +177,40 @@ impl Access {
         {
             return block.copy_from_slice(bytemuck::cast_slice(&self.data[0][first..first + count]));
         }
+        match self.bytes {
+            4 => self.scatter_lanes(lanes, memory, 4),
+            bytes => self.scatter_lanes(lanes, memory, bytes.into()),
+        }
+    }
+
+    #[inline(always)]
+    fn scatter_lanes(&self, lanes: Mask, memory: &mut (impl Flat + ?Sized), bytes: usize) {
         for lane in each_lane(lanes) {
-            if let Some(value) = memory.writable(self.addresses[lane], self.bytes.into()) {
+            if let Some(value) = memory.writable(self.addresses[lane], bytes) {
                 self.get_value(lane, value);
             }
         }
     }
 
     fn update(&mut self, operation: Atomic, lanes: Mask, space: &mut AddressSpace) {
-        let data_type = self.data_type.unwrap_or(DataType::U32);
+        match (operation, self.data_type.unwrap_or(DataType::U32)) {
+            (Atomic::Add, DataType::U32 | DataType::S32) => self.update_lanes(Atomic::Add, DataType::U32, lanes, space),
+            (Atomic::Add, DataType::F32) => self.update_lanes(Atomic::Add, DataType::F32, lanes, space),
+            (operation, data_type) => self.update_lanes(operation, data_type, lanes, space),
+        }
+    }
+
+    /// Inlined, so that the commonest atomics get loops of their own.
+    #[inline(always)]
+    fn update_lanes(&mut self, operation: Atomic, data_type: DataType, lanes: Mask, space: &mut AddressSpace) {
+        let words = if data_type.bytes() == 8 { 2 } else { 1 };
         for lane in each_lane(lanes) {
-            let Some(cell) = space.writable(self.addresses[lane], self.bytes.into()) else { continue };
-            let pair = |data: &[Row]| join(data[0][lane], if data_type.bytes() == 8 { data[1][lane] } else { 0 });
-            let (operand, replacement) = (pair(&self.data[..2]), pair(&self.data[2..]));
-            self.set_value(lane, cell);
-            let old = pair(&self.data[..2]);
-            let new = split(atomic::apply(operation, data_type, old, operand, replacement));
-            for (word, bytes) in cell.as_chunks_mut().0.iter_mut().enumerate() {
-                *bytes = new[word].to_le_bytes();
-            }
+            let Some(cell) = space.writable(self.addresses[lane], 4 * words) else { continue };
+            let pair = |data: &[Row]| join(data[0][lane], if words == 2 { data[1][lane] } else { 0 });
+            let (cell, operand, replacement) = (cell.as_chunks_mut().0, pair(&self.data[..2]), pair(&self.data[2..]));
+            (0..words).for_each(|word| self.data[word][lane] = u32::from_le_bytes(cell[word]));
+            let new = split(atomic::apply(operation, data_type, pair(&self.data[..2]), operand, replacement));
+            (0..words).for_each(|word| cell[word] = new[word].to_le_bytes());
         }
     }
 
@@ -217,7 +232,7 @@ impl Access {
     }
 
     /// Gives one lane's value as bytes for memory.
-    #[inline]
+    #[inline(always)]
     fn get_value(&self, lane: usize, bytes: &mut [u8]) {
         let (words, narrow) = bytes.as_chunks_mut();
         for (word, bytes) in words.iter_mut().enumerate() {
@@ -226,13 +241,6 @@ impl Access {
         for (n, byte) in narrow.iter_mut().enumerate() {
             *byte = self.data[0][lane].to_le_bytes()[n];
         }
-    }
-
-    /// Gives every lane the address and the value of `lane`.
-    pub(super) fn broadcast(&mut self, lane: usize) {
-        let (address, words) = (self.addresses[lane], self.words());
-        self.addresses.fill(address);
-        self.data[..words].iter_mut().for_each(|row| *row = Row::splat(row[lane]));
     }
 
     fn words(&self) -> usize {

@@ -4,12 +4,11 @@ use super::float::{flushed, single_result};
 use super::memory::operands;
 use crate::gpu::kepler::exec::access::AccessKind;
 use crate::gpu::kepler::exec::context::Handler;
-use crate::gpu::kepler::exec::lanes::{Mask, each_lane};
 use crate::gpu::kepler::exec::lowering::{Lowered, Lowering};
 use crate::gpu::kepler::isa::{Atomic, DataType, Opcode};
 
 /// What an atomic leaves in a cell that held `old`. Values are zero-extended, and `replacement` is that of CAS.
-#[inline]
+#[inline(always)]
 pub fn apply(operation: Atomic, data_type: DataType, old: u64, operand: u64, replacement: u64) -> u64 {
     let order = |value: &u64| super::convert::extend(*value, data_type);
     match operation {
@@ -58,9 +57,7 @@ pub fn ldslk(op: &Lowering) -> Lowered {
         if let Err(trap) = context.form(&operands, lanes) {
             return context.raise(trap.lane, trap.kind);
         }
-        let (shared, addresses) = (&mut context.block.shared, &context.access.addresses);
-        let winners: Mask =
-            each_lane(lanes).map(|lane| Mask::from(!shared.swap_lock(addresses[lane], true)) << lane).sum();
+        let winners = lanes & !context.block.shared.swap_locks(&context.access.addresses, lanes, true);
         context.set_predicate(got_lock, lanes, winners);
         context.transfer()
     }))
@@ -73,9 +70,7 @@ pub fn stscul(op: &Lowering) -> Lowered {
         if let Err(trap) = context.form(&operands, lanes) {
             return context.raise(trap.lane, trap.kind);
         }
-        let (shared, addresses) = (&mut context.block.shared, &context.access.addresses);
-        let holders: Mask =
-            each_lane(lanes).map(|lane| Mask::from(shared.swap_lock(addresses[lane], false)) << lane).sum();
+        let holders = context.block.shared.swap_locks(&context.access.addresses, lanes, false);
         context.set_predicate(stored, lanes, holders);
         context.access.shared = holders;
         context.transfer()

@@ -72,7 +72,7 @@ pub fn shr(op: &Lowering) -> Lowered {
         if signed { (a as i32 >> (b & mask).min(31)) as u32 } else { a.unbounded_shr(b & mask) }
     };
     let handler = match (op.has(Flag::BitReverse), signed) {
-        (true, _) => op.scalar(sources, move |[a, b]| shift(a.reverse_bits(), b, signed)),
+        (true, _) => op.vector(sources, move |[a, b]| shift(a.reverse_bits(), b, signed)),
         (false, true) => op.vector(sources, move |[a, b]| shift(a, b, true)),
         (false, false) => op.vector(sources, move |[a, b]| shift(a, b, false)),
     };
@@ -121,7 +121,11 @@ pub fn bfe(op: &Lowering) -> Handler {
         value | ones(value & top_bit != 0) & signed & !width
     };
     let handler = if op.has(Flag::BitReverse) {
-        op.scalar(sources, move |[a, b]| extract(a.reverse_bits(), b))
+        op.vector(
+            sources,
+            #[inline(always)]
+            move |[a, b]| extract(a.reverse_bits(), b),
+        )
     } else {
         op.vector(sources, move |[a, b]| extract(a, b))
     };
@@ -140,10 +144,15 @@ pub fn bfi(op: &Lowering) -> Handler {
 pub fn flo(op: &Lowering) -> Handler {
     let (signed, not_b) = (op.modifier::<DataType>().is_signed(), inversion(op, 1));
     let from_top = if op.has(Flag::ShiftAmount) { 31 } else { 0 };
-    let handler = op.scalar([op.source(1)], move |[b]| {
-        let b = b ^ not_b;
-        (b ^ ones(signed && (b as i32) < 0)).checked_ilog2().map_or(u32::MAX, |bit| bit ^ from_top)
-    });
+    let handler = op.vector(
+        [op.source(1)],
+        #[inline(always)]
+        move |[b]| {
+            let b = b ^ not_b;
+            let b = b ^ ones(signed & ((b as i32) < 0));
+            b.leading_zeros() ^ 31 ^ from_top | ones(b == 0)
+        },
+    );
     with_flags(op, handler)
 }
 

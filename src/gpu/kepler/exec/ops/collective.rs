@@ -2,14 +2,29 @@
 
 use crate::gpu::kepler::exec::barrier::{Arrival, BARRIERS, Ballot};
 use crate::gpu::kepler::exec::context::{Context, Flow, Handler};
-use crate::gpu::kepler::exec::lanes::{Row, WARP_SIZE, first_lane, lanes_where, ones};
+use crate::gpu::kepler::exec::lanes::{LANE_NUMBERS, Row, WARP_SIZE, first_lane, lanes_where, ones};
 use crate::gpu::kepler::exec::lowering::{Inputs, Lowered, Lowering};
 use crate::gpu::kepler::exec::program::Pc;
+use crate::gpu::kepler::exec::simd::disguise;
 use crate::gpu::kepler::exec::warp::WarpState;
 use crate::gpu::kepler::isa::{Barrier, BarrierState, Shuffle, Vote};
 
 pub fn shfl(op: &Lowering) -> Handler {
-    let (in_range, target, mode) = (op.predicate_target(0), op.target(1), op.modifier());
+    match op.modifier() {
+        Shuffle::Index => shuffle(op, |own, b, segment, bound| {
+            let other = own & segment | b & !segment;
+            (other, other <= bound)
+        }),
+        Shuffle::Up => shuffle(op, |own, b, _, bound| (own - b, own - b >= bound)),
+        Shuffle::Down => shuffle(op, |own, b, _, bound| (own + b, own + b <= bound)),
+        Shuffle::Butterfly => shuffle(op, |own, b, _, bound| (own ^ b, own ^ b <= bound)),
+    }
+}
+
+/// `pick` gives the lane to read, and whether it is in range, from a lane's own number, its operand b, the mask of its
+/// segment and the last lane that it may reach.
+fn shuffle(op: &Lowering, pick: impl Fn(i32, i32, i32, i32) -> (i32, bool) + Send + Sync + 'static) -> Handler {
+    let (in_range, target) = (op.predicate_target(0), op.target(1));
     let (value, controls) = (op.source(2), [op.source(3), op.source(4)]);
     op.simd.handler(
         #[inline(always)]
@@ -21,16 +36,12 @@ pub fn shfl(op: &Lowering) -> Handler {
             let (mut from, mut valid) = (Row::ZERO, Row::ZERO);
             for lane in 0..WARP_SIZE {
                 let [b, c] = controls.lane(lane);
-                let (own, b, segment) = (lane as i32, b as i32 & 31, c as i32 >> 8 & 31);
+                let (own, b, segment) = (LANE_NUMBERS[lane] as i32, b as i32 & 31, c as i32 >> 8 & 31);
                 let bound = own & segment | c as i32 & 31 & !segment;
-                let (other, is_valid) = match mode {
-                    Shuffle::Index => (own & segment | b & !segment, own & segment | b & !segment <= bound),
-                    Shuffle::Up => (own - b, own - b >= bound),
-                    Shuffle::Down => (own + b, own + b <= bound),
-                    Shuffle::Butterfly => (own ^ b, own ^ b <= bound),
-                };
+                let (other, is_valid) = pick(own, b, segment, bound);
                 (from[lane], valid[lane]) = (if is_valid { other } else { own } as u32, ones(is_valid));
             }
+            let (values, from) = (disguise(&values), disguise(&from));
             let result = Row::from_fn(|lane| values[from[lane] as usize % WARP_SIZE]);
             context.write(target, lanes, &result);
             context.set_predicate(in_range, lanes, lanes_where(|lane| valid[lane] != 0));

@@ -158,22 +158,73 @@ pub fn iset(op: &Lowering) -> Handler {
     )
 }
 
+impl Verdict {
+    /// The handler that compares two floats. `sources` gives their words, swapped if it is given 1, and `read` their values.
+    fn on_floats<const N: usize, T: PartialOrd + Copy>(
+        self,
+        op: &Lowering,
+        sources: impl Fn(usize) -> [Source; N],
+        read: impl Fn([u32; N], [Sign; 2]) -> [T; 2] + Send + Sync + 'static,
+    ) -> Handler {
+        use Compare::*;
+        // Nearly every relation is one test, perhaps negated or with its sides swapped.
+        let (compare, relation) = (op.modifier(), Relation::of(op));
+        let swap = usize::from(matches!(compare, Gt | Ge | Leu | Ltu));
+        let (sources, signs) = (sources(swap), [swap, 1 - swap].map(|side| Sign::of(op, self.first + side)));
+        let verdict = Self { flip: ones(matches!(compare, Geu | Leu | Gtu | Ltu | Neu)), ..self };
+        macro_rules! on {
+            (|$a:ident, $b:ident| $holds:expr) => {
+                verdict.on(
+                    op,
+                    sources,
+                    #[inline(always)]
+                    move |words| {
+                        let [$a, $b] = read(words, signs);
+                        $holds
+                    },
+                )
+            };
+        }
+        match compare {
+            Lt | Gt | Geu | Leu => on!(|a, b| a < b),
+            Le | Ge | Gtu | Ltu => on!(|a, b| a <= b),
+            Eq | Neu => on!(|a, b| a == b),
+            _ => on!(|a, b| relation.between(a, b)),
+        }
+    }
+}
+
 pub fn fset(op: &Lowering) -> Handler {
-    let (verdict, relation, flush) = (Verdict::new(op, op.modifier()), Relation::of(op), flushes(op));
-    let (a, b) = (verdict.first, verdict.first + 1);
-    let (on_a, on_b) = (Sign::of(op, a), Sign::of(op, b));
-    verdict.on(op, [op.source(a), op.source(b)], move |[a, b]| {
-        relation.between(on_a.single(a, flush), on_b.single(b, flush))
-    })
+    let (verdict, flush) = (Verdict::new(op, op.modifier()), flushes(op));
+    let sources = |swap: usize| [swap, 1 - swap].map(|side| op.source(verdict.first + side));
+    match flush {
+        false => verdict.on_floats(
+            op,
+            sources,
+            #[inline(always)]
+            |[a, b], [on_a, on_b]| [on_a.single(a, false), on_b.single(b, false)],
+        ),
+        true => verdict.on_floats(
+            op,
+            sources,
+            #[inline(always)]
+            |[a, b], [on_a, on_b]| [on_a.single(a, true), on_b.single(b, true)],
+        ),
+    }
 }
 
 pub fn dset(op: &Lowering) -> Handler {
-    let (verdict, relation) = (Verdict::new(op, op.modifier()), Relation::of(op));
-    let (on_a, on_b) = (Sign::of(op, verdict.first), Sign::of(op, verdict.first + 1));
-    let (a, b) = (op.sources::<2>(verdict.first), op.sources::<2>(verdict.first + 1));
-    verdict.on(op, [a[0], a[1], b[0], b[1]], move |[a_low, a_high, b_low, b_high]| {
-        relation.between(on_a.double(a_low, a_high), on_b.double(b_low, b_high))
-    })
+    let verdict = Verdict::new(op, op.modifier());
+    let sources = |swap: usize| {
+        let [a, b] = [swap, 1 - swap].map(|side| op.sources::<2>(verdict.first + side));
+        [a[0], a[1], b[0], b[1]]
+    };
+    verdict.on_floats(
+        op,
+        sources,
+        #[inline(always)]
+        |words, [on_a, on_b]| [on_a.double(words[0], words[1]), on_b.double(words[2], words[3])],
+    )
 }
 
 pub fn pset(op: &Lowering) -> Handler {

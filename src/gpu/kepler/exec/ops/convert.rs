@@ -175,11 +175,11 @@ pub fn f2f(op: &Lowering) -> Handler {
         #[inline(always)]
         move |(to, from): Kinds, bits: u64| {
             let value = source.read(from, bits);
-            let value = if integral & !value.is_nan() { to_integral(value, rounding) } else { value };
+            let value = if integral & !value.is_nan() { to_integral!(value, rounding) } else { value };
             let clamped = if value > 0.0 { value.min(1.0) } else { 0.0 };
             let value = if saturate { clamped } else { value };
             match to {
-                Kind::Double => float::double_result(value, [value]),
+                Kind::Double => super::double::double_result(value, [value]),
                 Kind::Half if value.is_nan() => HALF_NAN,
                 Kind::Half => to_half(value, rounding).into(),
                 // Only a NaN that comes from a double keeps its payload.
@@ -188,7 +188,26 @@ pub fn f2f(op: &Lowering) -> Handler {
             }
         },
     );
-    with_float_flags(op, conversion!(op, convert, (Single, Single), (Single, Double), (Double, Single)))
+    let is_plain = !saturate && !flush && source.shift == 0 && op.operand(1).register().is_some();
+    // The commonest ones have their rounding compiled in.
+    let handler = match types(op) {
+        (DataType::F32, DataType::F32) if is_plain && integral => op.vector(
+            [op.source(1)],
+            #[inline(always)]
+            move |[b]| float::single_result(to_integral!(source.sign.single(b, false), rounding), false),
+        ),
+        (DataType::F32, DataType::F64) if is_plain && rounding == Rounding::Nearest => {
+            op.vector(op.sources(1), move |[low, high]| (source.sign.double(low, high) as f32).to_bits())
+        }
+        (DataType::F64, DataType::F32) if is_plain && !integral => op.vector_wide(
+            [op.source(1)],
+            Test::TRUE,
+            #[inline(always)]
+            move |[b], _| split(f64::from(source.sign.single(b, false)).to_bits()),
+        ),
+        _ => conversion!(op, convert, (Single, Single), (Single, Double), (Double, Single)),
+    };
+    with_float_flags(op, handler)
 }
 
 pub fn f2i(op: &Lowering) -> Handler {
@@ -198,7 +217,7 @@ pub fn f2i(op: &Lowering) -> Handler {
     let convert = std::convert::identity(
         #[inline(always)]
         move |(kind, from): Kinds, bits: u64| {
-            let value = to_integral(source.read(from, bits), rounding);
+            let value = to_integral!(source.read(from, bits), rounding);
             let integer = match kind {
                 Kind::Integer => (value.max(least).min(greatest) + ROUNDER).to_bits(),
                 _ if to.is_signed() => value as i64 as u64,
@@ -231,8 +250,9 @@ pub fn i2f(op: &Lowering) -> Handler {
     );
     let is_plain = op.operand(1) == op.operand(1).value.into() && rounding == Rounding::Nearest;
     let handler = match types(op) {
-        // The host has an instruction for the commonest one.
+        // The host has an instruction, or a few, for the commonest ones.
         (DataType::F32, DataType::S32) if is_plain => op.vector([op.source(1)], |[b]| (b as i32 as f32).to_bits()),
+        (DataType::F32, DataType::U32) if is_plain => op.vector([op.source(1)], |[b]| (b as f32).to_bits()),
         _ => conversion!(op, convert, (Single, Integer), (Double, Integer)),
     };
     with_float_flags(op, handler)

@@ -1,21 +1,20 @@
-//! Floating-point arithmetic.
+//! Single-precision arithmetic, and what it shares with [`double`](super::double).
 //!
 //! As in the hardware, adding and multiplying are cases of the fused multiply-add: `a * 1 + b` and `a * b + 0`.
 
-use crate::gpu::kepler::exec::context::{Flow, Handler, Source, Test};
+use fearless_simd::{Simd, u32x16};
+
+use crate::gpu::kepler::exec::context::{Flow, Handler, Source};
 use crate::gpu::kepler::exec::flags::Flags;
 use crate::gpu::kepler::exec::lanes::{join, lanes_where, split};
 use crate::gpu::kepler::exec::lowering::{Inputs, Lowering};
-use crate::gpu::kepler::exec::rounding::{double_fma, single_sum};
+use crate::gpu::kepler::exec::rounding::single_sum;
 use crate::gpu::kepler::isa::{Denormals, Flag, Opcode, Rounding, Scale};
 
 const SIGN: u32 = 1 << 31;
 const EXPONENT: u32 = 0x7f80_0000;
 /// Every single-precision NaN that arithmetic gives.
 pub const SINGLE_NAN: u32 = 0x7fff_ffff;
-/// The double-precision NaN of an invalid operation. Other NaNs are passed on.
-const DOUBLE_NAN: u64 = 0xfff8 << 48;
-const DOUBLE_QUIET: u64 = 1 << 51;
 
 /// An operand's `-x` and `|x|`, as they act on the word that holds its sign.
 #[derive(Clone, Copy)]
@@ -35,6 +34,12 @@ impl Sign {
     #[inline(always)]
     pub fn apply(self, word: u32) -> u32 {
         word & self.keep ^ self.flip
+    }
+
+    /// The same for half a warp.
+    #[inline(always)]
+    pub fn apply_to_all<S: Simd>(self, words: u32x16<S>) -> u32x16<S> {
+        words & self.keep ^ self.flip
     }
 
     /// The operand as a single, perhaps with a denormal flushed.
@@ -92,12 +97,12 @@ pub fn with_flags(op: &Lowering, words: usize, handler: Handler) -> Handler {
 
 /// A term of `a * b + c`.
 #[derive(Clone, Copy)]
-enum Term {
+pub enum Term {
     Operand(usize),
     Number(f32),
 }
 
-fn terms(op: &Lowering) -> [Term; 3] {
+pub fn terms(op: &Lowering) -> [Term; 3] {
     use Term::*;
     // The zero that leaves every product as it is, even another zero.
     let neutral = if op.modifier::<Rounding>() == Rounding::Down { 0.0 } else { -0.0 };
@@ -109,7 +114,7 @@ fn terms(op: &Lowering) -> [Term; 3] {
 }
 
 impl Term {
-    fn sign(self, op: &Lowering) -> Sign {
+    pub fn sign(self, op: &Lowering) -> Sign {
         if let Self::Operand(n) = self { Sign::of(op, n) } else { Sign::AS_IT_IS }
     }
 
@@ -120,7 +125,7 @@ impl Term {
         }
     }
 
-    fn double(self, op: &Lowering) -> [Source; 2] {
+    pub fn double(self, op: &Lowering) -> [Source; 2] {
         match self {
             Self::Operand(n) => op.sources(n),
             Self::Number(number) => split(f64::from(number).to_bits()).map(|word| op.immediate(word)),
@@ -141,60 +146,62 @@ pub fn single_arithmetic(op: &Lowering) -> Handler {
         Scale::Mul4 => 4.0,
         Scale::Mul8 => 8.0,
     };
-    let fused = move |[a, b, c]: [u32; 3], [on_a, on_b, on_c]: [Sign; 3], flush: bool| {
-        single_result(on_a.single(a, flush).mul_add(on_b.single(b, flush), on_c.single(c, flush)), flush)
-    };
-    let usual = rounding == Rounding::Nearest && scale == 1.0 && !saturate;
+    let fused = std::convert::identity(
+        #[inline(always)]
+        |[a, b, c]: [u32; 3], [on_a, on_b, on_c]: [Sign; 3], flush: bool, saturate: bool| {
+            let sum = on_a.single(a, flush).mul_add(on_b.single(b, flush), on_c.single(c, flush));
+            single_result(saturated(sum, saturate), flush)
+        },
+    );
+    let is_fused = rounding == Rounding::Nearest && scale == 1.0;
+    let usual = is_fused && !saturate;
     let handler = match denormals {
         Denormals::Keep if usual && signs.iter().all(|sign| sign.apply(0) == 0 && sign.apply(SIGN) == SIGN) => {
-            op.vector(sources, move |inputs| fused(inputs, [Sign::AS_IT_IS; 3], false))
+            op.vector(sources, move |inputs| fused(inputs, [Sign::AS_IT_IS; 3], false, false))
         }
-        Denormals::Keep if usual => op.vector(sources, move |inputs| fused(inputs, signs, false)),
-        Denormals::Flush if usual => op.vector(sources, move |inputs| fused(inputs, signs, true)),
-        _ => op.scalar(sources, move |inputs| {
-            let flush = denormals != Denormals::Keep;
-            let [a, b, c] = [0, 1, 2].map(|n| f64::from(signs[n].single(inputs[n], flush)));
-            let annihilated = denormals == Denormals::FlushAndZeroProduct && (a == 0.0 || b == 0.0);
-            let product = if annihilated { 0.0 } else { a * b * scale };
-            single_result(saturated(single_sum(product, c, rounding), saturate), flush)
-        }),
+        Denormals::Keep if usual => op.vector(sources, move |inputs| fused(inputs, signs, false, false)),
+        Denormals::Flush if usual => op.vector(sources, move |inputs| fused(inputs, signs, true, false)),
+        Denormals::Keep | Denormals::Flush if is_fused => op.vector(
+            sources,
+            #[inline(always)]
+            move |inputs| fused(inputs, signs, denormals == Denormals::Flush, true),
+        ),
+        // `expf` and the slow path of a division have these.
+        Denormals::Keep if scale == 1.0 && !saturate => match rounding {
+            Rounding::Down => directed(op, sources, signs, || Rounding::Down),
+            Rounding::Up => directed(op, sources, signs, || Rounding::Up),
+            _ => directed(op, sources, signs, || Rounding::Zero),
+        },
+        _ => op.vector(
+            sources,
+            #[inline(always)]
+            move |[a, b, c]| {
+                let (flush, [on_a, on_b, on_c]) = (denormals != Denormals::Keep, signs);
+                let [a, b] = [f64::from(on_a.single(a, flush)), f64::from(on_b.single(b, flush))];
+                let annihilated = (denormals == Denormals::FlushAndZeroProduct) & ((a == 0.0) | (b == 0.0));
+                let product = if annihilated { 0.0 } else { a * b * scale };
+                single_result(saturated(single_sum(product, on_c.single(c, flush).into(), rounding), saturate), flush)
+            },
+        ),
     };
     with_flags(op, 1, handler)
 }
 
-/// What a register pair gets for a double-precision `result` of `inputs`. The first NaN among them is passed on.
-#[inline(always)]
-pub fn double_result<const N: usize>(result: f64, inputs: [f64; N]) -> u64 {
-    let mut nan = DOUBLE_NAN;
-    for n in 1..=N {
-        let input = inputs[N - n];
-        nan = if input.is_nan() { input.to_bits() | DOUBLE_QUIET } else { nan };
-    }
-    if result.is_nan() { nan } else { result.to_bits() }
-}
-
-/// DADD, DMUL and DFMA.
-pub fn double_arithmetic(op: &Lowering) -> Handler {
-    let ([a, b, c], [on_a, on_b, on_c]) = (terms(op).map(|term| term.double(op)), terms(op).map(|term| term.sign(op)));
-    let (sources, rounding) = ([a[0], a[1], b[0], b[1], c[0], c[1]], op.modifier());
-    let values = move |w: [u32; 6]| [on_a.double(w[0], w[1]), on_b.double(w[2], w[3]), on_c.double(w[4], w[5])];
-    let handler = if rounding == Rounding::Nearest {
-        op.vector_wide(
-            sources,
-            Test::TRUE,
-            #[inline(always)]
-            move |words, _| {
-                let [a, b, c] = values(words);
-                split(double_result(a.mul_add(b, c), [b, c, a]))
-            },
-        )
-    } else {
-        op.scalar_wide(sources, move |words| {
-            let [a, b, c] = values(words);
-            split(double_result(double_fma(a, b, c, rounding), [b, c, a]))
-        })
-    };
-    with_flags(op, 2, handler)
+/// `a * b + c`, with the constant that `rounding` gives compiled into it.
+fn directed(
+    op: &Lowering,
+    sources: [Source; 3],
+    signs: [Sign; 3],
+    rounding: impl Fn() -> Rounding + Send + Sync + 'static,
+) -> Handler {
+    op.vector(
+        sources,
+        #[inline(always)]
+        move |words| {
+            let term = |n: usize| f64::from(signs[n].single(words[n], false));
+            single_result(single_sum(term(0) * term(1), term(2), rounding()), false)
+        },
+    )
 }
 
 /// Whether `a` is the minimum (if `wants_less`) or the maximum. A number beats a NaN, and -0 is less than +0.
@@ -203,6 +210,7 @@ macro_rules! prefers_first {
         $b.is_nan() | !$a.is_nan() & ($a.total_cmp(&$b).is_lt() == $wants_less)
     };
 }
+pub(super) use prefers_first;
 
 pub fn fmnmx(op: &Lowering) -> Handler {
     let (on_a, on_b, flush) = (Sign::of(op, 1), Sign::of(op, 2), flushes(op));
@@ -211,20 +219,6 @@ pub fn fmnmx(op: &Lowering) -> Handler {
         single_result(if prefers_first!(a, b, wants_less) { a } else { b }, false)
     });
     with_flags(op, 1, handler)
-}
-
-pub fn dmnmx(op: &Lowering) -> Handler {
-    let (on_a, on_b, a, b) = (Sign::of(op, 1), Sign::of(op, 2), op.sources::<2>(1), op.sources::<2>(2));
-    let handler = op.vector_wide(
-        [a[0], a[1], b[0], b[1]],
-        op.test(3),
-        #[inline(always)]
-        move |words, wants_less| {
-            let (a, b) = (on_a.double(words[0], words[1]), on_b.double(words[2], words[3]));
-            split(double_result(if prefers_first!(a, b, wants_less) { a } else { b }, [b, a]))
-        },
-    );
-    with_flags(op, 2, handler)
 }
 
 /// Whether `a / b` needs the compiler's slow path, because a step of the quick one might overflow or underflow.

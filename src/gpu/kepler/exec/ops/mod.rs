@@ -4,10 +4,13 @@ pub(super) mod atomic;
 mod bits;
 mod collective;
 mod compare;
+mod constant;
 mod control;
 mod convert;
+mod double;
 mod float;
 mod integer;
+mod local;
 mod memory;
 mod moves;
 mod quad;
@@ -31,9 +34,9 @@ fn operation(op: &Lowering) -> Lowered {
     use Opcode::*;
     match op.instruction.opcode {
         Fadd | Fadd32i | Fmul | Fmul32i | Ffma | Ffma32i => Ok(float::single_arithmetic(op)),
-        Dadd | Dmul | Dfma => Ok(float::double_arithmetic(op)),
+        Dadd | Dmul | Dfma => Ok(double::arithmetic(op)),
         Fmnmx => Ok(float::fmnmx(op)),
-        Dmnmx => Ok(float::dmnmx(op)),
+        Dmnmx => Ok(double::dmnmx(op)),
         Fchk => Ok(float::fchk(op)),
         Rro => Ok(special_function::rro(op)),
         Mufu => Ok(special_function::mufu(op)),
@@ -81,7 +84,7 @@ fn operation(op: &Lowering) -> Lowered {
 
         Ld | Ldg | Lds | Ldl => memory::load(op),
         St | Sts | Stl => memory::store(op),
-        Ldc => memory::ldc(op),
+        Ldc => constant::ldc(op),
         Atom | Red => atomic::global(op),
         Ldslk => atomic::ldslk(op),
         Stscul => atomic::stscul(op),

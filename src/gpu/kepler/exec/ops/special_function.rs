@@ -3,7 +3,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E, TAU};
 
-use super::float::{Sign, saturated, single_result};
+use super::float::{SINGLE_NAN, Sign, saturated, single_result};
 use crate::gpu::kepler::exec::context::Handler;
 use crate::gpu::kepler::exec::lanes::{join, split};
 use crate::gpu::kepler::exec::lowering::Lowering;
@@ -11,6 +11,8 @@ use crate::gpu::kepler::exec::rounding::ROUNDER;
 use crate::gpu::kepler::isa::{Flag, Function};
 
 const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+/// The exponent's bits in the upper word of a double.
+const DOUBLE_EXPONENT: u32 = 0x7ff0_0000;
 
 /// Hardware reduces the argument to a fixed-point form that only MUFU reads. Here it stays a float.
 pub fn rro(op: &Lowering) -> Handler {
@@ -19,10 +21,6 @@ pub fn rro(op: &Lowering) -> Handler {
 }
 
 pub fn mufu(op: &Lowering) -> Handler {
-    let upper_word = |function: fn(f64) -> f64| {
-        let sign = Sign::of(op, 1);
-        op.scalar([op.source(1)], move |[a]| on_upper_word(sign.apply(a), function))
-    };
     match op.modifier() {
         Function::Rcp => single(op, f32::recip),
         Function::Rsq => single(op, |x| f64::from(x).sqrt().recip() as f32),
@@ -30,8 +28,8 @@ pub fn mufu(op: &Lowering) -> Handler {
         Function::Cos => single(op, cos),
         Function::Ex2 => single(op, exp2),
         Function::Lg2 => single(op, log2),
-        Function::Rcp64H => upper_word(f64::recip),
-        Function::Rsq64H => upper_word(|value| value.sqrt().recip()),
+        Function::Rcp64H => upper_word(op, f64::recip),
+        Function::Rsq64H => upper_word(op, |value| value.sqrt().recip()),
     }
 }
 
@@ -44,6 +42,20 @@ fn single(op: &Lowering, function: impl Fn(f32) -> f32 + Send + Sync + 'static) 
     )
 }
 
+/// Gives the upper word of `function` of the double whose upper word is the source.
+fn upper_word(op: &Lowering, function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Handler {
+    let sign = Sign::of(op, 1);
+    let flush = |high: u32| if high & DOUBLE_EXPONENT == 0 { high & !(u32::MAX >> 1) } else { high };
+    op.vector(
+        [op.source(1)],
+        #[inline(always)]
+        move |[high]| {
+            let result = function(f64::from_bits(join(0, flush(sign.apply(high)))));
+            if result.is_nan() { SINGLE_NAN } else { flush(split(result.to_bits())[1]) }
+        },
+    )
+}
+
 // The functions below are Taylor series in double precision. Unlike a library's they have no branches and no tables,
 // so all the lanes are computed at once.
 
@@ -51,8 +63,8 @@ fn single(op: &Lowering, function: impl Fn(f32) -> f32 + Send + Sync + 'static) 
 #[inline(always)]
 fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
     let mut sum = coefficients[N - 1];
-    for n in 2..=N {
-        sum = sum * x + coefficients[N - n];
+    for n in 1..N {
+        sum = sum * x + coefficients[N - 1 - n];
     }
     sum
 }
@@ -116,13 +128,6 @@ fn log2(x: f32) -> f32 {
     let of_positive = if x < f32::INFINITY { logarithm } else { x };
     let of_others = if x == 0.0 { f32::NEG_INFINITY } else { f32::NAN };
     if x > 0.0 { of_positive } else { of_others }
-}
-
-/// The upper word of `function` of the double whose upper word is `high`.
-fn on_upper_word(high: u32, function: fn(f64) -> f64) -> u32 {
-    let flush = |value: f64| if value.is_subnormal() { 0.0_f64.copysign(value) } else { value };
-    let result = flush(function(flush(f64::from_bits(join(0, high)))));
-    if result.is_nan() { super::float::SINGLE_NAN } else { split(result.to_bits())[1] }
 }
 
 #[cfg(test)]

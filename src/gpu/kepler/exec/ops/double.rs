@@ -1,0 +1,104 @@
+//! Double-precision arithmetic. A double lies in two registers, the lower word first.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, u64x8};
+
+use super::float::{Sign, prefers_first, terms, with_flags};
+use crate::gpu::kepler::exec::context::{Context, Flow, Handler, Source, Target};
+use crate::gpu::kepler::exec::lanes::{Mask, Row, split};
+use crate::gpu::kepler::exec::lowering::{Inputs, Lowering};
+use crate::gpu::kepler::exec::rounding::double_fma;
+use crate::gpu::kepler::exec::simd::Explicit;
+use crate::gpu::kepler::isa::Rounding;
+
+/// The double-precision NaN of an invalid operation. Other NaNs are passed on.
+const DOUBLE_NAN: u64 = 0xfff8 << 48;
+const DOUBLE_QUIET: u64 = 1 << 51;
+const LOWER_WORD: u64 = u32::MAX as u64;
+
+/// What a register pair gets for a double-precision `result` of `inputs`. The first NaN among them is passed on.
+#[inline(always)]
+pub fn double_result<const N: usize>(result: f64, inputs: [f64; N]) -> u64 {
+    let mut nan = DOUBLE_NAN;
+    for n in 0..N {
+        let input = inputs[N - 1 - n];
+        nan = if input.is_nan() { input.to_bits() | DOUBLE_QUIET } else { nan };
+    }
+    if result.is_nan() { nan } else { result.to_bits() }
+}
+
+/// DADD, DMUL and DFMA.
+pub fn arithmetic(op: &Lowering) -> Handler {
+    let ([a, b, c], signs) = (terms(op).map(|term| term.double(op)), terms(op).map(|term| term.sign(op)));
+    let (sources, rounding) = ([a[0], a[1], b[0], b[1], c[0], c[1]], op.modifier());
+    let handler = if rounding == Rounding::Nearest {
+        op.simd.explicit(FusedMultiplyAdd { sources, signs, targets: op.targets(0) })
+    } else {
+        op.scalar_wide(sources, move |words| {
+            let [a, b, c] = [0, 1, 2].map(|term| signs[term].double(words[2 * term], words[2 * term + 1]));
+            split(double_result(double_fma(a, b, c, rounding), [b, c, a]))
+        })
+    };
+    with_flags(op, 2, handler)
+}
+
+/// `a * b + c`, rounded to nearest.
+struct FusedMultiplyAdd {
+    sources: [Source; 6],
+    signs: [Sign; 3],
+    targets: [Target; 2],
+}
+
+impl Explicit for FusedMultiplyAdd {
+    #[inline(always)]
+    fn run<S: Simd>(&self, unit: S, context: &mut Context, lanes: Mask) -> Flow {
+        let inputs = Inputs::read(context, &self.sources);
+        let (lower, upper) = (self.half(unit, &inputs, 0), self.half(unit, &inputs, 1));
+        for word in 0..2 {
+            context.write(self.targets[word], lanes, &Row::from_halves(lower[word].bitcast(), upper[word].bitcast()));
+        }
+        Flow::Next
+    }
+}
+
+impl FusedMultiplyAdd {
+    /// The lower and the upper words of the results of half a warp.
+    #[inline(always)]
+    fn half<S: Simd>(&self, unit: S, inputs: &Inputs<6>, half: usize) -> [u64x8<S>; 2] {
+        let (a, b, c) =
+            (self.term(unit, inputs, half, 0), self.term(unit, inputs, half, 1), self.term(unit, inputs, half, 2));
+        let (mut even, mut odd) = (a[0].mul_add_precise(b[0], c[0]), a[1].mul_add_precise(b[1], c[1]));
+        if !(even.simd_eq(even) & odd.simd_eq(odd)).all_true() {
+            (even, odd) = (with_right_nans(even, [b[0], c[0], a[0]]), with_right_nans(odd, [b[1], c[1], a[1]]));
+        }
+        let (even, odd): (u64x8<S>, u64x8<S>) = (even.bitcast(), odd.bitcast());
+        [odd << 32 | even & LOWER_WORD, odd & !LOWER_WORD | even >> 32]
+    }
+
+    /// A term in the even and in the odd lanes of half a warp. Split so, no word has to cross a vector.
+    #[inline(always)]
+    fn term<S: Simd>(&self, unit: S, inputs: &Inputs<6>, half: usize, term: usize) -> [f64x8<S>; 2] {
+        let low: u64x8<S> = inputs.row(2 * term).half(unit, half).bitcast();
+        let high: u64x8<S> = self.signs[term].apply_to_all(inputs.row(2 * term + 1).half(unit, half)).bitcast();
+        [(high << 32 | low & LOWER_WORD).bitcast(), (high & !LOWER_WORD | low >> 32).bitcast()]
+    }
+}
+
+#[inline(always)]
+fn with_right_nans<S: Simd>(results: f64x8<S>, [b, c, a]: [f64x8<S>; 3]) -> f64x8<S> {
+    f64x8::from_fn(results.simd, |n| f64::from_bits(double_result(results[n], [b[n], c[n], a[n]])))
+}
+
+pub fn dmnmx(op: &Lowering) -> Handler {
+    let (on_a, on_b, a, b) = (Sign::of(op, 1), Sign::of(op, 2), op.sources::<2>(1), op.sources::<2>(2));
+    let handler = op.vector_wide(
+        [a[0], a[1], b[0], b[1]],
+        op.test(3),
+        #[inline(always)]
+        move |words, wants_less| {
+            let (a, b) = (on_a.double(words[0], words[1]), on_b.double(words[2], words[3]));
+            split(double_result(if prefers_first!(a, b, wants_less) { a } else { b }, [b, a]))
+        },
+    );
+    with_flags(op, 2, handler)
+}

@@ -144,6 +144,19 @@ void captured() {
   source = 7;
   SHOW(run(executable));
   SHOW(cudaEventQuery(outside));
+
+  // Asking about one stream leaves the list of another as it was.
+  const cudaGraphNode_t *others;
+  begin();
+  OK(cudaMemsetAsync(number, 0, 4, stream));
+  OK(cudaEventRecord(event, stream));
+  OK(cudaStreamWaitEvent(other, event));
+  OK(cudaMemsetAsync(number, 0, 4, other));
+  OK(cudaStreamGetCaptureInfo_v2(stream, &status, NULL, NULL, &dependencies, &count));
+  OK(cudaStreamGetCaptureInfo_v2(other, &status, NULL, NULL, &others, &count));
+  SHOW(dependencies[0] != others[0]);
+  end();
+  OK(cudaStreamDestroy(other));
 }
 
 // Prints what a call returns during a capture, and then what comes of the capture.

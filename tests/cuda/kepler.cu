@@ -81,6 +81,13 @@ int main() {
   }
   SHOW(*managed);
 
+  // The runtime finds the driver's functions, in the versions of its own time.
+  int (*get_memory)(size_t * free, size_t * total);
+  size_t free, total;
+  OK(cudaGetDriverEntryPoint("cuMemGetInfo", (void **)&get_memory, cudaEnableDefault));
+  SHOW(get_memory(&free, &total) ?: total == card.totalGlobalMem);
+  SHOW(cudaGetDriverEntryPoint("cuNothing", (void **)&get_memory, cudaEnableDefault) == cudaErrorSymbolNotFound);
+
   // Never waited for, and yet it is in the statistics.
   store<<<3, 1>>>(0, managed);
 }

@@ -18,8 +18,6 @@ pub struct Capture {
     thread: u32,
     mode: CaptureMode,
     is_spoiled: bool,
-    /// Guest memory for listing dependencies, and its size.
-    listing: (Address, u64),
 }
 
 /// A place in a capture: where a stream has come to, or where an event was recorded.
@@ -176,8 +174,7 @@ pub fn begin(session: &mut Session, stream: Handle<Stream>, mode: CaptureMode) -
     Error::StreamCaptureUnsupported.unless(!process.streams[origin].is_legacy())?;
     Error::IllegalState.unless(process.streams[origin].capturing.is_none())?;
     let (graph, thread) = (process.graphs.add(&mut process.numbers), session.caller.thread);
-    let capture =
-        Capture { graph, origin, streams: vec![origin], thread, mode, is_spoiled: false, listing: (Address(0), 0) };
+    let capture = Capture { graph, origin, streams: vec![origin], thread, mode, is_spoiled: false };
     let capture = process.captures.add(&mut process.numbers, capture);
     process.streams[origin].capturing = Some(Capturing { capture, frontier: Vec::new() });
     Ok(())
@@ -206,28 +203,32 @@ pub fn end(session: &mut Session, stream: Handle<Stream>, graph: Maybe<Handle<Gr
 }
 
 pub fn describe(session: &mut Session, stream: Handle<Stream>, list_nodes: bool, info: Out<CaptureInfo>) -> Result<()> {
-    let stream = stream::resolve(session, stream)?;
-    let (process, stream) = (&*session.process, &session.process.streams[stream]);
+    let handle = stream::resolve(session, stream)?;
+    let (process, stream) = (&*session.process, &session.process.streams[handle]);
     let is_blocked =
         stream.is_legacy() && process.captures.iter().any(|(_, it)| blocks_legacy(process, it, stream.context));
     Error::StreamCaptureImplicit.unless(!is_blocked)?;
-    let Some(Capturing { capture: handle, frontier }) = stream.capturing.clone() else {
+    let Some(Capturing { capture, frontier }) = stream.capturing.clone() else {
         return info.set(session, CaptureInfo::default());
     };
-    let capture = &mut session.process.captures[handle];
-    let bytes = frontier.len() as u64 * session.space.width().bytes();
-    if list_nodes && bytes > capture.listing.1 {
+    let Capture { graph, is_spoiled, .. } = process.captures[capture];
+    let status = if is_spoiled { CaptureStatus::Invalidated } else { CaptureStatus::Active };
+    let dependencies = if list_nodes { list(session, handle, &frontier)? } else { Address(0) };
+    info.set(session, CaptureInfo { status, id: capture.word(), graph, dependencies, count: frontier.len() as u64 })
+}
+
+/// Puts `nodes` where the guest can read them until its next call on this stream.
+fn list(session: &mut Session, stream: Handle<Stream>, nodes: &[Handle<Node>]) -> Result<Address> {
+    let (stream, bytes) = (&mut session.process.streams[stream], nodes.len() as u64 * session.space.width().bytes());
+    if bytes > stream.listing.end - stream.listing.start {
         let bytes = (bytes * 2).next_multiple_of(PAGE_SIZE);
-        let room =
+        let start =
             memory::map_on_host(session.space, bytes, Permissions::CPU_READ_WRITE).ok_or(Error::MemoryAllocation)?;
-        capture.listing = (Address(room), bytes);
+        stream.drop_listing(session.space);
+        stream.listing = start..start + bytes;
     }
-    let status = if capture.is_spoiled { CaptureStatus::Invalidated } else { CaptureStatus::Active };
-    let (graph, dependencies) = (capture.graph, capture.listing.0);
-    if list_nodes {
-        session.write_list(dependencies, &frontier)?;
-    }
-    info.set(session, CaptureInfo { status, id: handle.word(), graph, dependencies, count: frontier.len() as u64 })
+    let address = Address(stream.listing.start);
+    session.write_list(address, nodes).map(|()| address)
 }
 
 pub fn depend_on(

@@ -200,6 +200,9 @@ fn tear_down(session: &mut Session, context: Handle<Context>) -> Result<()> {
     }
     capture::abandon(session.process, context);
     let process = &mut *session.process;
+    for (_, stream) in process.streams.iter().filter(|(_, stream)| stream.context == context) {
+        stream.drop_listing(session.space);
+    }
     process.streams.retain(|stream| stream.context != context);
     process.events.retain(|event| event.context != context);
     process.arrays.retain(|array| array.context != context);

@@ -247,7 +247,8 @@ pub fn list_edges(
     count.set(session, written)
 }
 
-/// An edge may close a cycle. That is found when the graph is instantiated.
+/// An edge may close a cycle. That is found when the graph is instantiated. As on hardware, the edges before a bad one
+/// stay edited.
 pub fn edit_edges(
     session: &mut Session,
     graph: Handle<Graph>,

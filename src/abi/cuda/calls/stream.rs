@@ -1,13 +1,16 @@
 //! Streams: which commands a new one must follow.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use super::capture::{self, Capturing};
 use super::context::Context;
 use super::prelude::*;
 use crate::abi::cuda::command::{Command, Job};
+use crate::abi::cuda::memory;
 use crate::abi::cuda::queue::Ticket;
 use crate::clock::SimTime;
+use crate::mem::AddressSpace;
 
 const LEGACY: Handle<Stream> = Handle::from_word(1);
 const PER_THREAD: Handle<Stream> = Handle::from_word(2);
@@ -27,6 +30,8 @@ pub struct Stream {
     /// Its latest commands, oldest first.
     backlog: VecDeque<Ticket>,
     pub capturing: Option<Capturing>,
+    /// Guest memory in which the guest is shown the nodes that it follows in a capture.
+    pub listing: Range<u64>,
 }
 
 impl Stream {
@@ -37,6 +42,12 @@ impl Stream {
     /// Whether it takes turns with the legacy default stream.
     pub fn is_blocking(&self) -> bool {
         self.flags & NON_BLOCKING == 0
+    }
+
+    pub fn drop_listing(&self, space: &mut AddressSpace) {
+        if !self.listing.is_empty() {
+            memory::unmap_on_host(space, self.listing.clone());
+        }
     }
 }
 
@@ -58,8 +69,8 @@ impl Streams {
 }
 
 fn add(session: &mut Session, number: u64, flags: u32, priority: i32) -> Handle<Stream> {
-    let stream =
-        Stream { context: session.current, number, flags, priority, backlog: VecDeque::new(), capturing: None };
+    let (context, backlog) = (session.current, VecDeque::new());
+    let stream = Stream { context, number, flags, priority, backlog, capturing: None, listing: 0..0 };
     session.process.streams.add(&mut session.process.numbers, stream)
 }
 
@@ -148,7 +159,7 @@ pub fn destroy(session: &mut Session, stream: Handle<Stream>) -> Result<()> {
     Error::InvalidResourceHandle
         .unless(order.legacy != Some(stream) && !order.per_thread.values().any(|&it| it == stream))?;
     capture::leave(session.process, stream);
-    session.process.streams.remove(stream)?;
+    session.process.streams.remove(stream)?.drop_listing(session.space);
     let (order, queue) = (&mut session.process.contexts[context].streams, &session.shared.queue);
     order.tails.retain(|_, ticket| queue.is_pending(*ticket));
     order.since_legacy.retain(|_, ticket| queue.is_pending(*ticket));

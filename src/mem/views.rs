@@ -2,6 +2,15 @@
 
 use super::{AddressSpace, PAGE_SHIFT, Permissions};
 
+/// What a 32-bit offset reaches. It is a constant, so that the compiler can see that any such offset lies inside.
+const BLOCK_BYTES: usize = 1 << 32;
+
+/// The permissions of the block at `base`, which is a page's address.
+#[inline(always)]
+fn block_table(table: &[u8], base: u64) -> Option<&[u8]> {
+    table.get((base >> PAGE_SHIFT) as usize..)?.get(..BLOCK_BYTES >> PAGE_SHIFT)
+}
+
 impl AddressSpace {
     /// A view for many small reads that need `needed`.
     #[inline(always)]
@@ -12,8 +21,8 @@ impl AddressSpace {
     /// A view for many small writes to the 4 GiB from `base` on, as [`Reader::block`] is for reads.
     #[inline(always)]
     pub fn writer(&mut self, base: u64, needed: Permissions) -> Option<Writer<'_>> {
-        let table = self.table.get((base >> PAGE_SHIFT) as usize..)?.get(..1 << (32 - PAGE_SHIFT))?;
-        Some(Writer { memory: self.memory.get_mut(base as usize..)?.get_mut(..1 << 32)?, table, needed })
+        let memory = self.memory.get_mut(base as usize..)?.get_mut(..BLOCK_BYTES)?;
+        Some(Writer { memory, table: block_table(&self.table, base)?, needed })
     }
 }
 
@@ -39,13 +48,11 @@ impl<'a> Reader<'a> {
         self.memory.get(address as usize..(address as usize).wrapping_add(len))
     }
 
-    /// The 4 GiB from `base` on, which is a page's address. Their length is a constant, so that the compiler can see
-    /// that any 32-bit address lies inside.
+    /// The 4 GiB from `base` on, which is a page's address.
     #[inline(always)]
     pub fn block(self, base: u64) -> Option<Self> {
-        let memory = self.memory.get(base as usize..)?.get(..1 << 32)?;
-        let table = self.table.get((base >> PAGE_SHIFT) as usize..)?.get(..1 << (32 - PAGE_SHIFT))?;
-        Some(Self { memory, table, ..self })
+        let memory = self.memory.get(base as usize..)?.get(..BLOCK_BYTES)?;
+        Some(Self { memory, table: block_table(self.table, base)?, ..self })
     }
 
     #[inline(always)]

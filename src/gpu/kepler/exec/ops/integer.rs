@@ -130,27 +130,24 @@ fn adder<const N: usize>(
     }
 }
 
-pub fn iadd(op: &Lowering) -> Handler {
-    let negated = [op.operand(1).negate, op.operand(2).negate];
+/// Adds operand 2 to what `scale` makes of operand 1.
+fn scaled_sum(op: &Lowering, scale: impl Fn(u32) -> u32 + Send + Sync + 'static) -> Handler {
     adder(
         op,
         [op.source(1), op.source(2)],
-        negated,
+        [op.operand(1).negate, op.operand(2).negate],
         #[inline(always)]
-        |it| [*it.row(0), *it.row(1)],
+        move |it| [Row::from_fn(|lane| scale(it.row(0)[lane])), *it.row(1)],
     )
+}
+
+pub fn iadd(op: &Lowering) -> Handler {
+    scaled_sum(op, |a| a)
 }
 
 pub fn iscadd(op: &Lowering) -> Handler {
     let shift = op.operand(3).integer().unwrap_or(0) as u32;
-    let negated = [op.operand(1).negate, op.operand(2).negate];
-    adder(
-        op,
-        [op.source(1), op.source(2)],
-        negated,
-        #[inline(always)]
-        move |it| [Row::from_fn(|lane| it.row(0)[lane].wrapping_shl(shift)), *it.row(1)],
-    )
+    scaled_sum(op, move |a| a.wrapping_shl(shift))
 }
 
 /// IMAD, and IMUL, which is the same with nothing to add.

@@ -2,8 +2,8 @@
 """Compares each instruction's latency and throughput with a file of the InstLatx64 repository.
 
 The model's figures come from GenuineIntel00306C3_HaswellXeon_InstLatX64.txt. The program that measured them is not
-public, so each line's loop is made anew from its name; docs/cpu.md gives the rules. The exit status is 1 if the mean
-error on the check half is too large.
+public, so each line's loop is made anew from its name; docs/cpu-accuracy.md gives the rules. The exit status is 1 if
+the mean error on the check half is too large.
 """
 
 import re

@@ -1,4 +1,4 @@
-//! The trace file. docs/tracing.md gives its layout.
+//! The trace file. docs/maintainers/trace-format.md gives its layout.
 //!
 //! A header is followed by frames. A *kernel* frame holds a listing, and an *object* frame the symbols of host code. A
 //! *chunk* frame holds some thousands of events and can be decoded alone; the *sieve* frame after it tells a search

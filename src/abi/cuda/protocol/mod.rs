@@ -1,4 +1,5 @@
-//! The guest ABI: the table of calls, and how their arguments lie in the guest's words. See docs/guest-abi.md.
+//! The guest ABI: the table of calls, and how their arguments lie in the guest's words.
+//! See docs/maintainers/guest-abi.md.
 
 #[cfg(test)]
 pub mod header;

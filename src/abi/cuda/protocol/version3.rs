@@ -44,7 +44,7 @@ impl Protocol for Version3 {
 
 const PER_THREAD_SUFFIXES: [&str; 2] = ["_ptds", "_ptsz"];
 
-/// What a bare name stands for, by the rules of docs/guest-abi.md.
+/// What a bare name stands for, by the rules of docs/maintainers/guest-abi.md.
 fn function_named(session: &Session, name: Text) -> ApiFunction {
     let text = session.peek_text(name).unwrap_or_default();
     let api = if text.starts_with("cu") && !text.starts_with("cuda") { Api::Driver } else { Api::Runtime };

@@ -10,6 +10,8 @@
 //! | offer those through the whole command line | [`CommandLine`] |
 
 #![warn(missing_docs)]
+// A feature that is off takes out the code that needs its libraries, and leaves that code's helpers unused.
+#![cfg_attr(not(all(feature = "browser", feature = "setup")), allow(dead_code, unused_imports))]
 
 mod abi;
 mod check;

@@ -45,6 +45,12 @@ impl Failure {
         Self { message: ending.message(), status: ending.exit().status }
     }
 
+    /// For a command whose Cargo feature is off.
+    #[cfg(not(all(feature = "browser", feature = "setup")))]
+    pub fn left_out(command: &str) -> Self {
+        Self::new(format_args!("this build leaves out `{command}`; run `m2s-rs {command}` with the installed m2s-rs"))
+    }
+
     pub fn with_status(self, status: u8) -> Self {
         Self { status, ..self }
     }

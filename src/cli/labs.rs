@@ -33,6 +33,8 @@ const LOCK_FILE: &str = include_str!("../../Cargo.lock");
 
 /// A crate's manifest goes by this name here, since Cargo leaves folders with a real one out of a package.
 const MANIFEST_TEMPLATE: &str = "Cargo.toml.in";
+/// Under its real name, Cargo would apply this one to the simulator's own build too.
+const CARGO_CONFIG_TEMPLATE: &str = ".cargo/config.toml.in";
 
 /// Write out the labs and examples, and the simulator's source for policies to build against
 ///
@@ -81,6 +83,8 @@ fn contents() -> Vec<(PathBuf, Vec<u8>)> {
                 let manifest = String::from_utf8_lossy(file.contents()).replace("SIMULATOR", &simulator);
                 contents.push((path.with_file_name("Cargo.toml"), manifest.into()));
                 contents.push((path.with_file_name("Cargo.lock"), LOCK_FILE.into()));
+            } else if path.ends_with(CARGO_CONFIG_TEMPLATE) {
+                contents.push((path.with_extension(""), file.contents().into()));
             } else {
                 contents.push((path, file.contents().into()));
             }

@@ -131,7 +131,10 @@ impl CommandLine {
             Command::Cc(args) => cc::run(&args, |command| self.dispatch(command)),
             Command::AsGcc(args) => cc::as_gcc(HostTool::Gcc, &args),
             Command::AsGxx(args) => cc::as_gcc(HostTool::Gxx, &args),
+            #[cfg(feature = "setup")]
             Command::Setup(args) => setup::run(&args),
+            #[cfg(not(feature = "setup"))]
+            Command::Setup(_) => Err(Failure::left_out("setup")),
             Command::Disasm(args) => disasm::run(&args),
             Command::Asm(args) => asm::run(&args),
             Command::Config(args) => config::run(&args, &self.policies),

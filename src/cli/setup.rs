@@ -41,6 +41,7 @@ pub struct Args {
     download: Option<PathBuf>,
 }
 
+#[cfg(feature = "setup")]
 pub fn run(args: &Args) -> Outcome {
     let display = Display::new();
     let report = |progress| display.show(progress);

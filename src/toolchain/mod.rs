@@ -122,12 +122,14 @@ impl Toolchain {
     }
 
     /// Saves in `folder` all that [`Self::set_up`] needs, for either front end and any host.
+    #[cfg(feature = "setup")]
     pub fn download(folder: &Path, with_libraries: bool, report: &(dyn Fn(Progress) + Sync)) -> Result<()> {
         install::download(folder, with_libraries, report)
     }
 
     /// Installs what is missing of the pinned toolchain, and returns the folder that stands in for CUDA. A toolkit that
     /// `$M2S_CUDA_HOME` names takes the place of the pinned one, unless it is for another front end than is `wanted`.
+    #[cfg(feature = "setup")]
     pub fn set_up(
         wanted: Option<Frontend>,
         with_libraries: bool,

@@ -1,5 +1,6 @@
 //! Traces: choosing events, printing them, recording them in a file, and the tools that read such a file.
 
+#[cfg(feature = "browser")]
 pub mod browse;
 pub mod diff;
 pub mod export;

@@ -1,25 +1,22 @@
 //! `m2s-rs trace`.
 
+#[cfg(feature = "browser")]
+mod browse;
 pub mod filter;
 mod show;
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
-use std::io::{self, IsTerminal, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use filter::{FilterArgs, KindName};
-use ratatui::crossterm::event::{self, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::failure::{Failure, Outcome};
 use super::output::{self, check_destination, grouped, say, warn};
 use crate::files::OutputKind;
 use crate::observe::{Kind, Kinds};
-use crate::trace::browse::Browser;
 use crate::trace::diff::{self, Comparison, Counts};
 use crate::trace::export::{Format, export};
-use crate::trace::{Filter, Trace, TraceError};
+use crate::trace::{Trace, TraceError};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -104,7 +101,10 @@ pub fn run(args: &Args) -> Outcome {
         Command::Diff { a, b, paths_only, filter } => {
             with_trace(a, |a| with_trace(b, |b| compare([a, b], filter, *paths_only)))
         }
-        Command::Browse { trace, filter } => with_trace(trace, |trace| browse(trace, filter.reading(readable))),
+        #[cfg(feature = "browser")]
+        Command::Browse { trace, filter } => with_trace(trace, |trace| browse::browse(trace, filter.reading(readable))),
+        #[cfg(not(feature = "browser"))]
+        Command::Browse { .. } => Err(Failure::left_out("trace browse")),
         Command::Export { trace, format, output, filter } => with_trace(trace, |trace| {
             if output != Path::new("-") && *format != Format::Accelsim {
                 check_destination(output, OutputKind::Export, &[trace.path()])?;
@@ -173,45 +173,4 @@ fn compare(traces: [&Trace; 2], filter: &FilterArgs, paths_only: bool) -> Outcom
             _ => Ok(1),
         },
     }
-}
-
-fn browse(trace: &Trace, filter: Filter) -> Outcome {
-    if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
-        return Err(Failure::new("`trace browse` needs a terminal; `trace show` prints the same events as text"));
-    }
-    let typed_ahead = RefCell::default();
-    let mut browser = Browser::new(trace, filter)?;
-    browser.cancel_when(|| wants_to_cancel(&mut typed_ahead.borrow_mut()).unwrap_or(true));
-    let outcome = ratatui::try_init().and_then(|mut terminal| {
-        while !browser.is_done() {
-            // Keys that are already waiting come first, so that holding one down never builds a backlog.
-            let waiting = typed_ahead.borrow_mut().pop_front();
-            if waiting.is_none() && !event::poll(Duration::ZERO)? {
-                terminal.draw(|frame| browser.draw(frame))?;
-            }
-            if let Some(key) = if waiting.is_some() { waiting } else { read_key()? } {
-                browser.press(key);
-            }
-        }
-        Ok(0)
-    });
-    ratatui::try_restore()?;
-    io::stdout().flush()?;
-    Ok(outcome?)
-}
-
-/// Waits for the terminal's next event, which may be a key.
-fn read_key() -> io::Result<Option<KeyEvent>> {
-    Ok(event::read()?.as_key_event().filter(|key| key.kind != KeyEventKind::Release))
-}
-
-/// Whether Esc or Ctrl-C has been pressed. Other keys are kept for later.
-fn wants_to_cancel(typed_ahead: &mut VecDeque<KeyEvent>) -> io::Result<bool> {
-    while event::poll(Duration::ZERO)? {
-        typed_ahead.extend(read_key()?);
-    }
-    let cancels =
-        typed_ahead.iter().any(|key| key.code == KeyCode::Esc || key.modifiers.contains(KeyModifiers::CONTROL));
-    typed_ahead.retain(|_| !cancels);
-    Ok(cancels)
 }

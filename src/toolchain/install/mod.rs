@@ -1,8 +1,10 @@
 //! Installing the pinned toolchain into the cache, without root: CUDA 11.8, the last release that targets Kepler, and
 //! a host compiler that it supports.
 
+#[cfg(feature = "setup")]
 mod fetch;
 mod pins;
+#[cfg(feature = "setup")]
 mod unpack;
 
 use std::fs;
@@ -88,6 +90,7 @@ fn pins_of(components: &[Component]) -> Vec<Pin> {
 }
 
 /// Saves the pinned files in `folder`, to be installed from there.
+#[cfg(feature = "setup")]
 pub fn download(folder: &Path, with_libraries: bool, report: &(dyn Fn(Progress) + Sync)) -> Result<()> {
     let mut parts = vec![Part::Host, Part::Runtime, Part::Cuda, Part::Nvcc];
     parts.extend(with_libraries.then_some(Part::Libraries));
@@ -95,6 +98,7 @@ pub fn download(folder: &Path, with_libraries: bool, report: &(dyn Fn(Progress) 
 }
 
 /// Installs those of `components` that the cache lacks, from the files in `from`, or else from the network.
+#[cfg(feature = "setup")]
 pub fn install(
     cache: &Cache,
     components: &[Component],

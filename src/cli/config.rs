@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::failure::Outcome;
 use super::output::print;
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, CpuModel};
 use crate::gpu::kepler::policy::Policies;
 
 const EXAMPLES: &str = "\
@@ -63,8 +63,9 @@ pub fn file(name_or_path: &Path) -> Option<&Path> {
 
 fn summary(preset: &str) -> Result<String, ConfigError> {
     let config = Config::preset(preset)?;
+    let cpu = if config.cpu.model == CpuModel::Fixed { "" } else { "; with a timed CPU" };
     Ok(format!(
-        "{preset:<10} {}: {} SMXs at {} MHz, {} KiB of L2, {:.0} GB/s, ECC {}\n",
+        "{preset:<10} {}: {} SMXs at {} MHz, {} KiB of L2, {:.0} GB/s, ECC {}{cpu}\n",
         config.gpu.name,
         config.gpu.sm_count,
         config.gpu.clock_mhz,

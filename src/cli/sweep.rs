@@ -67,7 +67,7 @@ pub fn run(args: &Args, policies: &Policies) -> Outcome {
     user.bar.finish_and_clear();
 
     let summary = summary?;
-    let written = format!("wrote {} and {}", summary.table.display(), summary.page.display());
+    let written = format!("wrote {}, totals.csv beside it, and {}", summary.table.display(), summary.page.display());
     if let Some(signal) = user.watch.signal() {
         say(format_args!("interrupted; {written} as far as they go; the same command resumes"));
         return Ok(Ending::Interrupted(Interruption::Signal(signal)).exit().status);

@@ -46,7 +46,7 @@ pub(super) enum Problem {
     UnknownKey { name: String, hint: String },
     #[error("`{0}` is given twice")]
     Repeated(String),
-    #[error("`{0}` is not of the form KEY=VALUE, such as l2.size=512KiB")]
+    #[error("`{0}` has no value; write {0}=VALUE, with no space around the =")]
     NotAssignment(String),
     #[error("`{key}` cannot be `{value}`: it must be {expected}")]
     BadValue { key: String, value: String, expected: String },

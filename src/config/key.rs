@@ -6,6 +6,7 @@ use std::fmt;
 use super::error::{ConfigError, Problem};
 use super::keys::{Config, SECTIONS};
 use super::text::{format_size, parse_size, parse_whole};
+use crate::spelling;
 
 const LONGEST_TEXT: usize = 200;
 
@@ -89,14 +90,41 @@ impl Config {
     /// The key of this name, in any letter case and with `-` for `_`.
     pub(super) fn key(&self, name: &str) -> Result<&Key, ConfigError> {
         let wanted = name.trim().to_ascii_lowercase().replace('-', "_");
-        self.keys().find(|key| key.name == wanted).ok_or_else(|| {
-            let hint = crate::spelling::hint(&wanted, self.keys().map(|key| &*key.name));
-            Problem::UnknownKey { name: name.trim().to_owned(), hint }.into()
-        })
+        let unknown = || Problem::UnknownKey { name: name.trim().to_owned(), hint: self.hint(&wanted) }.into();
+        self.keys().find(|key| key.name == wanted).ok_or_else(unknown)
+    }
+
+    /// What to say of a key that does not exist. Many caches have a `size`, so the section that was typed counts
+    /// first: the key of another cache would be accepted, and change the wrong thing.
+    fn hint(&self, typed: &str) -> String {
+        let (section, short_name) = typed.rsplit_once('.').unwrap_or(("", typed));
+        let section = &section.replace('.', "_");
+        let neighbours = Vec::from_iter(self.keys().filter(|key| key.section() == section));
+        let namesakes = Vec::from_iter(self.keys().filter(|key| key.short_name() == short_name));
+        let list = |keys: &[&Key]| Vec::from_iter(keys.iter().map(|key| format!("`{}`", key.name))).join(" or ");
+        if neighbours.is_empty() {
+            // `l1d` is nearer to `l1` and `cpu_l1d` than to `l15`, whatever the count of letters says.
+            let is_related = |key: &&Key| section.contains(key.section()) || key.section().contains(section);
+            let related = Vec::from_iter(namesakes.into_iter().filter(is_related));
+            return match related.len() {
+                0 => spelling::hint(typed, self.keys().map(|key| &*key.name)),
+                _ => format!("did you mean {}? ", list(&related)),
+            };
+        }
+        let names = || neighbours.iter().map(|key| key.short_name());
+        match (spelling::suggest(short_name, names()), &namesakes[..]) {
+            (_, [only]) => format!("did you mean `{}`? ", only.name),
+            (Some(name), _) => format!("did you mean `{section}.{name}`? "),
+            (None, _) => format!("`{section}` has {}; ", Vec::from_iter(names()).join(", ")),
+        }
     }
 }
 
 impl Key {
+    fn section(&self) -> &str {
+        self.name.split_once('.').map_or("", |(section, _)| section)
+    }
+
     /// The name without its section.
     pub fn short_name(&self) -> &str {
         self.name.split_once('.').map_or(&self.name, |(_, short)| short)

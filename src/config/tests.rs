@@ -117,9 +117,14 @@ fn a_mistyped_name_suggests_the_right_one() {
         ("sm_count", "gpu.sm_count"),
         ("smx.sm_count", "gpu.sm_count"),
         ("l2.sise", "l2.size"),
+        ("l1d.size", "l1.size` or `cpu_l1d.size"),
+        ("cpu.l1d.size", "cpu_l1d.size"),
     ] {
         assert_refused(config.set(typed, "1"), &[typed, &format!("did you mean `{meant}`")]);
     }
+    // Other caches have a `line`, and none of them is what was meant.
+    assert_refused(config.set("l1.line", "64"), &["`l1` has enabled, size,"]);
+    assert_refused(config.apply("l1.size"), &["write l1.size=VALUE"]);
     assert_refused(Config::load("k20"), &["did you mean `k20c`", "teaching"]);
 }
 

@@ -232,7 +232,7 @@ fn longest_wait(lines: &[Line]) -> Option<Finding> {
         Stall::MemoryThrottle => "for the memory pipeline to take more",
         Stall::Texture => "for the texture unit",
         Stall::NotSelected => "for their turn to issue",
-        Stall::Other => "for fences and services",
+        Stall::Other => "for fences, services and last stores",
         Stall::ConstantMemoryDependency => "for constants to be fetched",
     };
     let text = format!("{}: warps wait most here, {:.0}% of stall cycles, chiefly {reason}", line.name, line.share);

@@ -154,8 +154,7 @@ struct PlanFile {
     plots: Option<Words>,
     seeds: Option<Value>,
     speedup_of: Option<String>,
-    #[serde(default)]
-    baseline: Table,
+    baseline: Option<Value>,
     #[serde(default)]
     printed: BTreeMap<String, String>,
     #[serde(default)]
@@ -224,7 +223,7 @@ impl Plan {
         plan.add_settings(file.set, known)?;
         file.seeds.map_or(Ok(()), |count| plan.add_seeds(&count))?;
         plan.settings.sort_by_key(|(key, _)| key.eq_ignore_ascii_case(SEED_KEY));
-        plan.add_baseline(file.baseline)?;
+        file.baseline.map_or(Ok(()), |baseline| plan.add_baseline(baseline))?;
         plan.check_size()?;
         Ok(plan)
     }
@@ -241,7 +240,10 @@ impl Plan {
         Ok(())
     }
 
-    fn add_baseline(&mut self, table: Table) -> std::result::Result<(), String> {
+    fn add_baseline(&mut self, baseline: Value) -> std::result::Result<(), String> {
+        let Value::Table(table) = baseline else {
+            return Err(r#"baseline must name an axis and its value, as in baseline = { config = "k20c" }"#.into());
+        };
         for (name, value) in dotted(table) {
             let axis = self.axes().position(|axis| axis.eq_ignore_ascii_case(&name));
             let axis = axis.ok_or_else(|| {
@@ -390,6 +392,7 @@ mod tests {
             ("programs", "seeds = 0\nprograms", "seeds is 0"),
             ("[set]", "seeds = 2\n[set]\ngpu.arbitration_seed = 1", "both seeds and"),
             ("programs", "baseline.l1.size = 0\nprograms", "no axis l1.size, only program, args, config, gpu.sm_count"),
+            ("programs", "baseline = 'k20c'\nprograms", "as in baseline = { config"),
             ("programs", "printed.time = 'Time:'\nprograms", "printed.time: write {} once"),
             ("programs", "format = 9\nprograms", "format 9"),
         ] {

@@ -128,6 +128,8 @@ fn no_option_is_ignored_in_silence() {
         .success()
         .stderr_has("without --x86-sim detailed")
         .stderr_has("crossbar");
+    with("--net-traffic-pattern uniform").success().stderr_has("--net-traffic-pattern has no meaning here");
+    m2s_in(&repo(""), "", &echo(), &["--kpl-sim", "detailed"]).success().stderr_has("--kpl-sim goes to the program");
     with("--kpl-simm detailed").expect_status(1).stderr_has("--kpl-sim,");
     with("--max-time 1 --max-time 2").expect_status(1).stderr_has("twice");
     with("--kpl-config absent.ini").expect_status(1).stderr_has("absent.ini");

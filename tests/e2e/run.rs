@@ -91,7 +91,9 @@ fn slips_on_the_command_line_get_help() {
     let late = run(&[], echo(), &["--mode=functional"]).success().stderr_has("--mode goes to");
     assert!(late.stdout.contains("--mode=functional"));
     assert!(!run(&["--"], echo(), &["--mode=functional"]).success().stderr.contains("warning"));
-    finish(m2s().args(["run", "--check", "races"]).arg(echo())).expect_status(125).stderr_has("--check=races");
+    for typed in ["races", "race"] {
+        finish(m2s().args(["run", "--check", typed]).arg(echo())).expect_status(125).stderr_has("--check=races");
+    }
 }
 
 #[test]

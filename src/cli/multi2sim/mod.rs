@@ -58,6 +58,9 @@ pub fn run(words: Vec<OsString>, extensions: CommandLine) -> Outcome {
             _ => {}
         }
     }
+    if let Some(option) = options.misplaced() {
+        warn(format_args!("{option} goes to the program, because it comes after it; m2s-rs's options come first"));
+    }
     simulate(&options, extensions)
 }
 

@@ -30,10 +30,9 @@ const SYSCALL_LOG: Meaning = Meaning::None("--x86-debug-syscall, which logs ever
 const CUDA_LOG: Meaning = Meaning::Log(&[Kind::Cuda, Kind::Stream]);
 const CHECKPOINT: Meaning = Meaning::None("`m2s-rs run --time-launch`, which skips ahead at functional speed");
 const MEMORY_LOG: Meaning = Meaning::None("--mem-debug");
-const CROSSBAR_KEYS: Meaning = Meaning::None("--set with the crossbar keys of `m2s-rs config show k20c`");
 const CROSSBAR_METRICS: Meaning = Meaning::None("the l2_*_throughput metrics of `m2s-rs run --stats`");
-const DRAM_KEYS: Meaning = Meaning::None("--set with the dram and cpu_dram keys of `m2s-rs config show k20c`");
 
+/// The first row that fits counts. A `*` stands for any ending, since these options differ between Multi2Sim's versions.
 const OPTIONS: &[(&str, Meaning)] = &[
     ("--help", Meaning::Help),
     ("--x86-help", Meaning::Help),
@@ -70,24 +69,15 @@ const OPTIONS: &[(&str, Meaning)] = &[
     ("--x86-last-inst", Meaning::None("--x86-max-inst")),
     ("--x86-save-checkpoint", CHECKPOINT),
     ("--x86-load-checkpoint", CHECKPOINT),
-    ("--net-config", CROSSBAR_KEYS),
-    ("--net-help", CROSSBAR_KEYS),
-    ("--net-sim", CROSSBAR_KEYS),
-    ("--net-max-cycles", CROSSBAR_KEYS),
-    ("--net-msg-size", CROSSBAR_KEYS),
-    ("--net-injection-rate", CROSSBAR_KEYS),
     ("--net-report", CROSSBAR_METRICS),
     ("--net-snapshot", CROSSBAR_METRICS),
     ("--net-visual", CROSSBAR_METRICS),
     ("--net-debug", MEMORY_LOG),
-    ("--dram-config", DRAM_KEYS),
-    ("--dram-help", DRAM_KEYS),
-    ("--dram-sim", DRAM_KEYS),
-    ("--dram-max-cycles", DRAM_KEYS),
-    ("--dram-request", DRAM_KEYS),
+    ("--net-*", Meaning::None("--set with the crossbar keys of `m2s-rs config show k20c`")),
     ("--dram-report", Meaning::None("--mem-report")),
     ("--dram-debug", MEMORY_LOG),
     ("--dram-debug-activity", MEMORY_LOG),
+    ("--dram-*", Meaning::None("--set with the dram and cpu_dram keys of `m2s-rs config show k20c`")),
     ("--mem-sanity-check", Meaning::None("`m2s-rs run --check`; caches hold no data, so they cannot disagree")),
     ("--x86-debug-call", X86_LOG),
     ("--x86-debug-trace-cache", X86_LOG),
@@ -100,31 +90,45 @@ const OPTIONS: &[(&str, Meaning)] = &[
     ("--inifile-debug", Meaning::None("the warning that names each key that is not used")),
 ];
 
+fn meaning_of(option: &str) -> Option<Meaning> {
+    let fits = |name: &str| name.strip_suffix('*').map_or(name == option, |start| option.starts_with(start));
+    OPTIONS.iter().find(|(name, _)| fits(name) && !option.contains('=')).map(|(_, meaning)| *meaning)
+}
+
 /// A command line: options with a word each for a value, and then the program with its arguments.
 pub struct Options {
-    given: Vec<(&'static str, Meaning, OsString)>,
+    given: Vec<(String, Meaning, OsString)>,
     pub command: Vec<OsString>,
 }
 
 impl Options {
     pub fn parse(words: Vec<OsString>) -> Result<Self, Failure> {
         let mut words = words.into_iter().peekable();
-        let mut given: Vec<(&str, Meaning, OsString)> = Vec::new();
+        let mut given: Vec<(String, Meaning, OsString)> = Vec::new();
         while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
-            let &(name, meaning) = OPTIONS.iter().find(|(name, _)| word == *name).ok_or_else(|| unknown(&word))?;
+            let name = word.to_string_lossy().into_owned();
+            let meaning = meaning_of(&name).ok_or_else(|| unknown(&word))?;
             if name != "--set" && given.iter().any(|(earlier, ..)| *earlier == name) {
                 return Err(Failure::new(format_args!("the option {name} is given twice")));
             }
             let value =
                 if name.ends_with("-help") || name == "--dram-sim" { Some(OsString::new()) } else { words.next() };
-            given.push((name, meaning, value.ok_or_else(|| Failure::new(format_args!("{name} needs a value")))?));
+            let value = value.ok_or_else(|| Failure::new(format_args!("{name} needs a value")))?;
+            given.push((name, meaning, value));
         }
         Ok(Self { given, command: words.collect() })
     }
 
     /// Each option that was given, in order, with its value.
-    pub fn given(&self) -> impl Iterator<Item = (&'static str, Meaning, &OsStr)> {
-        self.given.iter().map(|(name, meaning, value)| (*name, *meaning, value.as_os_str()))
+    pub fn given(&self) -> impl Iterator<Item = (&str, Meaning, &OsStr)> {
+        self.given.iter().map(|(name, meaning, value)| (name.as_str(), *meaning, value.as_os_str()))
+    }
+
+    /// An argument of the program that looks like an option of Multi2Sim's, and not like one that any program may have.
+    pub fn misplaced(&self) -> Option<&str> {
+        let is_common = |word: &&str| ["--help", "--config", "--set", "--trace", "--visual"].contains(word);
+        let mut arguments = self.command.iter().skip(1).filter_map(|word| word.to_str());
+        arguments.find(|word| meaning_of(word).is_some() && !is_common(word))
     }
 
     pub fn path(&self, option: &str) -> Option<&Path> {
@@ -159,7 +163,7 @@ fn unknown(word: &OsStr) -> Failure {
         return Failure::new(format_args!("{refusal}, since only x86 and Kepler are simulated"));
     }
     match word.split_once('=') {
-        Some((name, value)) if names().any(|known| known == name) => {
+        Some((name, value)) if meaning_of(name).is_some() => {
             Failure::new(format_args!("a value is a word of its own here: write {name} {value}"))
         }
         _ => Failure::new(format_args!(

@@ -9,20 +9,22 @@ use super::Args;
 use crate::check::Check;
 use crate::cli::failure::Failure;
 use crate::cli::output::warn;
+use crate::spelling::is_typo_of;
 use crate::toolchain::Toolchain;
 
 /// `words` is the whole command line.
 pub fn review(args: &Args, words: &[OsString]) -> Result<(), Failure> {
     let (program, arguments) = (Path::new(&args.command[0]), &args.command[1..]);
     let word_before = words.iter().nth_back(args.command.len());
-    if word_before.is_some_and(|word| word == "--check") && names_checks(program) && !program.exists() {
-        let checks = program.display();
-        return Err(Failure::new(format_args!("{checks}: no such program; to choose checks, write --check={checks}")));
+    let follows_check = word_before.is_some_and(|word| word == "--check") && !program.exists();
+    if let Some(checks) = checks_named(program).filter(|_| follows_check) {
+        let program = program.display();
+        return Err(Failure::new(format_args!("{program}: no such program; to choose checks, write --check={checks}")));
     }
     if let Some(option) = arguments.iter().find_map(own_option).filter(|_| word_before.is_none_or(|word| word != "--"))
     {
         warn(format_args!(
-            "{option} goes to {}, since it follows that; put it before for m2s-rs, or put -- before the program to say that it is the program's",
+            "{option} goes to {}, because it comes after it; move it before the program if it is meant for m2s-rs, or write -- before the program to silence this",
             program.display()
         ));
     }
@@ -37,8 +39,14 @@ pub fn review(args: &Args, words: &[OsString]) -> Result<(), Failure> {
     Ok(())
 }
 
-fn names_checks(word: &Path) -> bool {
-    word.to_str().is_some_and(|list| list.split(',').all(|name| Check::from_str(name, true).is_ok()))
+/// The list of checks that this word is, but for typos.
+fn checks_named(word: &Path) -> Option<String> {
+    let check = |typed: &str| {
+        let mut checks = Check::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+        let check = checks.find(|check| check.matches(typed, true) || is_typo_of(typed, check.get_name()))?;
+        Some(check.get_name().to_owned())
+    };
+    Some(word.to_str()?.split(',').map(check).collect::<Option<Vec<_>>>()?.join(","))
 }
 
 /// The name of the option of `run` that this word is.

@@ -78,7 +78,7 @@ pub const GROUPS: &[Group] = table! {
         stall_texture, "%", "The texture unit was occupied, or had too many requests under way.", |c| stalled(c, Stall::Texture);
         stall_not_selected, "%", "The warp was ready, and its scheduler or its unit served another.",
             |c| stalled(c, Stall::NotSelected);
-        stall_other, "%", "The warp waited for a fence, or for a service such as `printf`.",
+        stall_other, "%", "The warp waited for a fence, for a service such as `printf`, or to exit after a store.",
             |c| stalled(c, Stall::Other);
     }
 

@@ -1,7 +1,7 @@
 //! The error and the speed of sampled mode: `cargo bench --bench sampling -- [--baseline FILE] [--command TEXT]... [PROGRAM]...`
 //!
 //! Each program runs in timing mode and in sampled mode, on one thread. It fails if an output differs, or if the errors
-//! are greater than `docs/sampling.md` promises.
+//! are greater than `docs/maintainers/speed.md` allows.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};

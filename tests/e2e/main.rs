@@ -12,6 +12,7 @@ mod labs;
 mod layers;
 mod library;
 mod linux;
+mod manual;
 mod multi2sim;
 mod nested;
 mod results;

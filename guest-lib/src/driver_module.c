@@ -1,4 +1,5 @@
 // The driver API: modules, their kernels, and occupancy.
+#include <stdlib.h>
 #include <string.h>
 
 #include "driver.h"
@@ -17,20 +18,40 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule modu
   return CALL(ModuleGetGlobal, module, name, address, bytes);
 }
 
+// The program's buffer for errors. `size` is the option that gave the capacity, and then tells how much was filled.
 struct Log {
   char *text;
   unsigned capacity;
+  void **size;
 };
 
 // Of the compiler's options only the logs are honoured; the others tune the code and do not change its results.
-static struct Log error_log(unsigned count, const CUjit_option *options, void *const *values) {
-  void *given[CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES + 1] = {0};
-  for (unsigned i = 0; i < count; i++)
-    if (options[i] <= CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
-      given[options[i]] = values[i];
-  if (given[CU_JIT_INFO_LOG_BUFFER] && given[CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES])
-    *(char *)given[CU_JIT_INFO_LOG_BUFFER] = '\0';
-  return (struct Log){given[CU_JIT_ERROR_LOG_BUFFER], (uintptr_t)given[CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]};
+// Both logs start empty, and that for information stays so.
+static struct Log open_log(unsigned count, const CUjit_option *options, void **values) {
+  struct Log errors = {0}, information = {0};
+  for (unsigned i = 0; i < count; i++) {
+    int is_for_errors = options[i] == CU_JIT_ERROR_LOG_BUFFER || options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES;
+    struct Log *log = is_for_errors ? &errors : &information;
+    if (options[i] == CU_JIT_INFO_LOG_BUFFER || options[i] == CU_JIT_ERROR_LOG_BUFFER)
+      log->text = values[i];
+    if (options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES || options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+      log->capacity = (uintptr_t)values[i], log->size = &values[i], values[i] = NULL;
+  }
+  if (information.text && information.capacity)
+    *information.text = '\0';
+  if (!errors.text || !errors.capacity)
+    return (struct Log){0};
+  *errors.text = '\0';
+  return errors;
+}
+
+// Updates a log's size after a call, and passes on the call's error. A full log counts its NUL, as NVIDIA's does.
+static int logged(struct Log log, int error) {
+  if (error && log.text) {
+    size_t length = strnlen(log.text, log.capacity - 1);
+    *log.size = (void *)(length + (length == log.capacity - 1));
+  }
+  return error;
 }
 
 #define HAS_OPTIONS (count == 0 || (options && values))
@@ -38,38 +59,47 @@ static struct Log error_log(unsigned count, const CUjit_option *options, void *c
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
   if (!HAS_OPTIONS)
     return REFUSE(INVALID_VALUE);
-  struct Log log = error_log(count, options, values);
-  int has_log = log.text && log.capacity;
-  if (has_log)
-    *log.text = '\0';
-  int error = CALL(ModuleLoadData, image, module, log.text, log.capacity);
-  // The sizes of the logs become the bytes that were filled.
-  size_t filled = has_log && *log.text ? strnlen(log.text, log.capacity - 1) + 1 : 0;
-  for (unsigned i = 0; i < count; i++)
-    if (options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES || options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
-      values[i] = (void *)(options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES ? filled : 0);
-  return error;
+  struct Log log = open_log(count, options, values);
+  return logged(log, CALL(ModuleLoadData, image, module, log.text, log.capacity));
 }
 
+struct CUlinkState_st {
+  void *handle;
+  struct Log log;
+};
+
+#define REQUIRE_LINK (link ? 0 : REFUSE(CUDA_ERROR_INVALID_HANDLE))
+
 CUresult cuLinkCreate_v2(unsigned count, CUjit_option *options, void **values, CUlinkState *link) {
-  if (!HAS_OPTIONS)
+  if (!HAS_OPTIONS || !link)
     return REFUSE(INVALID_VALUE);
-  struct Log log = error_log(count, options, values);
-  return CALL(LinkCreate, link, log.text, log.capacity);
+  CUlinkState made = malloc(sizeof *made);
+  if (!made)
+    return REFUSE(OUT_OF_MEMORY);
+  made->log = open_log(count, options, values);
+  int error = CALL(LinkCreate, &made->handle, made->log.text, made->log.capacity);
+  if (error)
+    free(made);
+  return error ?: STORE(link, made);
 }
 CUresult cuLinkAddData_v2(CUlinkState link, CUjitInputType kind, void *data, size_t bytes, const char *name,
                           unsigned count, CUjit_option *options, void **values) {
   (void)name;
-  return REQUIRE(HAS_OPTIONS) ?: CALL(LinkAdd, link, kind, data, bytes, NULL);
+  return REQUIRE_LINK ?: REQUIRE(HAS_OPTIONS) ?: logged(link->log, CALL(LinkAdd, link->handle, kind, data, bytes, NULL));
 }
 CUresult cuLinkAddFile_v2(CUlinkState link, CUjitInputType kind, const char *path, unsigned count,
                           CUjit_option *options, void **values) {
-  return REQUIRE(path && HAS_OPTIONS) ?: CALL(LinkAdd, link, kind, NULL, 0, path);
+  return REQUIRE_LINK ?: REQUIRE(path && HAS_OPTIONS) ?: logged(link->log, CALL(LinkAdd, link->handle, kind, NULL, 0, path));
 }
 CUresult cuLinkComplete(CUlinkState link, void **image, size_t *bytes) {
-  return CALL(LinkComplete, link, image, bytes);
+  return REQUIRE_LINK ?: logged(link->log, CALL(LinkComplete, link->handle, image, bytes));
 }
-CUresult cuLinkDestroy(CUlinkState link) { return CALL(LinkDestroy, link); }
+CUresult cuLinkDestroy(CUlinkState link) {
+  int error = REQUIRE_LINK ?: CALL(LinkDestroy, link->handle);
+  if (!error)
+    free(link);
+  return error;
+}
 
 CUresult cuFuncSetAttribute(CUfunction kernel, CUfunction_attribute attribute, int value) {
   return CALL(FunctionSet, kernel, attribute, value);

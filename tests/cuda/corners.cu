@@ -33,6 +33,24 @@ size_t log_size(const char *body) {
   return (size_t)values[1];
 }
 
+// Whether the size of a link's error log is the length of its text: at first, after an error, and after a success.
+void link_log_sizes() {
+  char log[500] = "stale";
+  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  void *values[] = {log, (void *)sizeof log};
+  CUlinkState link;
+  OK(cuLinkCreate(2, options, values, &link));
+  SHOW((size_t)values[1] + strlen(log));
+  for (const char *body : {"bad;", "ret;"}) {
+    char ptx[200];
+    sprintf(ptx, ".version 6.0\n.target sm_35\n.address_size 64\n.visible .entry k() { %s }\n", body);
+    cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx, strlen(ptx) + 1, "k", 0, NULL, NULL);
+    SHOW(*log && (size_t)values[1] == strlen(log));
+  }
+  OK(cuLinkDestroy(link));
+  SHOW(cuLinkDestroy(NULL));
+}
+
 int main() {
   CUcontext context;
   unsigned flags;
@@ -44,6 +62,7 @@ int main() {
   SHOW(capture(false, false));
   SHOW(log_size("ret;"));
   SHOW(log_size("bad;"));
+  link_log_sizes();
 
   int on = 1, *managed;
   CUdeviceptr memory = (CUdeviceptr)zeros<int>(1);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::calls::context::Context;
 use super::error::{Error, Result, require};
 use super::handles::Handle;
+use super::memory::map_on_host;
 use super::process::{Process, Thread};
 use super::protocol::{Address, Api, DefaultStream, Field, Text};
 use super::queue::Ticket;
@@ -142,6 +143,11 @@ impl Session<'_> {
         self.observers.emit_evidence(|| Evidence::DriverWrite { space, range });
         self.accesses.write(address, bytes);
         Ok(self.space.bytes_mut(address, bytes, Permissions::CPU_WRITE)?)
+    }
+
+    /// Maps fresh memory for something that the driver shows to the program.
+    pub fn map_buffer(&mut self, bytes: u64) -> Result<Address> {
+        map_on_host(self.space, bytes, Permissions::CPU_READ_WRITE).map(Address).ok_or(Error::MemoryAllocation)
     }
 
     pub fn read<T: Field>(&mut self, address: u64) -> Result<T> {

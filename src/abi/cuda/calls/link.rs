@@ -5,7 +5,6 @@ use super::prelude::*;
 use crate::abi::cuda::protocol::LinkInput;
 use crate::abi::cuda::{Linkage, Object, memory};
 use crate::gpu::kepler::cubin::{Cubin, MAX_IMAGE_BYTES};
-use crate::mem::Permissions;
 
 /// A link that is under way.
 pub struct Link {
@@ -17,6 +16,7 @@ pub struct Link {
 }
 
 pub fn create(session: &mut Session, link: Out<Handle<Link>>, log: Address, log_capacity: u32) -> Result<()> {
+    write_log(session, log, log_capacity)?;
     let made = Link { objects: Vec::new(), log: (log, log_capacity), shown: None };
     let handle = session.process.links.add(&mut session.process.numbers, made);
     link.set(session, handle)
@@ -30,7 +30,7 @@ pub fn add(
     bytes: u64,
     path: Text,
 ) -> Result<()> {
-    let (log, log_capacity) = session.process.links.get(link)?.log;
+    session.process.links.get(link)?;
     require(bytes <= MAX_IMAGE_BYTES)?;
     let contents = if path.0 == 0 { session.bytes(data.0, bytes)?.to_vec() } else { read_file(session, path)? };
     let object = match kind {
@@ -38,30 +38,32 @@ pub fn add(
         LinkInput::Library => Ok(Object::Archive(contents)),
         _ => cubin_of(session, &contents, Linkage::Relocatable).map(Object::Cubin),
     };
-    write_log(session, log, log_capacity)?;
-    session.process.links[link].objects.push(object?);
+    let object = object.or_else(|error| fail(session, link, error))?;
+    session.process.links[link].objects.push(object);
     Ok(())
 }
 
 pub fn complete(session: &mut Session, link: Handle<Link>, image: Out<Address>, bytes: Maybe<u64>) -> Result<()> {
-    let Link { objects, log: (log, log_capacity), .. } = session.process.links.get(link)?;
-    let (log, log_capacity) = (*log, *log_capacity);
+    let objects = &session.process.links.get(link)?.objects;
     let linked = match &objects[..] {
         [Object::Cubin(cubin)] if Cubin::parse(cubin).is_ok_and(|it| !it.is_relocatable()) => Ok(cubin.clone()),
         _ => session.shared.compiler.link(objects, session.width()),
     };
-    let linked = linked.map_err(|why| refuse(session, &why));
-    write_log(session, log, log_capacity)?;
-    let cubin = linked?;
+    let cubin = linked.map_err(|why| refuse(session, &why)).or_else(|error| fail(session, link, error))?;
 
     withdraw(session, link);
     let length = cubin.len() as u64;
-    let start =
-        memory::map_on_host(session.space, length, Permissions::CPU_READ_WRITE).ok_or(Error::MemoryAllocation)?;
+    let Address(start) = session.map_buffer(length)?;
     session.process.links[link].shown = Some((start, length));
     session.bytes_mut(start, length)?.copy_from_slice(&cubin);
     image.set(session, Address(start))?;
     bytes.set(session, length)
+}
+
+/// Puts the reason for `error` in a link's log, where it stays when later calls succeed.
+fn fail<T>(session: &mut Session, link: Handle<Link>, error: Error) -> Result<T> {
+    let (log, capacity) = session.process.links[link].log;
+    write_log(session, log, capacity).and(Err(error))
 }
 
 /// Links a relocatable cubin that a program loads by itself, as NVIDIA's driver does. Any other is returned as it is.

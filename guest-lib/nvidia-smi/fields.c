@@ -34,9 +34,17 @@ READ(display, nvmlEnableState_t, nvmlDeviceGetDisplayActive(of.card, &value), va
 READ(ecc, nvmlEnableState_t, nvmlDeviceGetEccMode(of.card, &value, &value), value ? "Enabled" : "Disabled")
 READ(megahertz, unsigned, nvmlDeviceGetClockInfo(of.card, which, &value), "%u", value)
 READ(power, unsigned, nvmlDeviceGetPowerUsage(of.card, &value), "%.2f", value / 1e3)
-READ(use, nvmlUtilization_t, nvmlDeviceGetUtilizationRates(of.card, &value), "%u", which ? value.memory : value.gpu)
 READ(memory, nvmlMemory_v2_t, nvmlDeviceGetMemoryInfo_v2(of.card, &value), "%llu",
      (unsigned long long[]){value.total, value.used, value.free, value.reserved}[which] >> 20)
+
+READER(use) {
+  nvmlUtilization_t rates;
+  int error = nvmlDeviceGetUtilizationRates(of.card, &rates);
+  if (error)
+    return error;
+  unsigned percent = which ? rates.memory : rates.gpu;
+  return percent == (unsigned)NVML_VALUE_NOT_AVAILABLE ? NVML_ERROR_NO_DATA : PRINT("%u", percent);
+}
 
 READER(capability) {
   int major, minor;

@@ -205,9 +205,9 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t card, nvmlMemory_v2_t *memo
   return nvmlDeviceGetMemoryInfo(card, &found)
              ?: ANSWER(memory, ((nvmlMemory_v2_t){nvmlMemory_v2, found.total, 0, found.free, found.used}));
 }
-// Programs want the first of the two figures, so they get it even when the simulator warns that it has no second.
+// Programs want the first of the two figures, so they get it even when the second is not available.
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t card, nvmlUtilization_t *rates) {
-  unsigned long long busy, memory = 0;
+  unsigned long long busy, memory = (unsigned)NVML_VALUE_NOT_AVAILABLE;
   (void)MEASURE(MemoryPercent, &memory);
   return MEASURE(BusyPercent, &busy) ?: ANSWER(rates, ((nvmlUtilization_t){busy, memory}));
 }

@@ -42,6 +42,7 @@ int main() {
   SHOW(nvmlDeviceGetTotalEnergyConsumption(card, &energy));
   fprintf(stderr, "measured %u %u %llu\n", before, after, energy);
   fflush(stdout);
+  system("nvidia-smi -i 1 --query-gpu=name,utilization.memory --format=csv,noheader >&2");
   return system("nvidia-smi -L; nvidia-smi --query-gpu=index,memory.used,fan.speed,compute_cap --format=csv;"
                 "nvidia-smi --query-compute-apps=gpu_bus_id,pid,used_memory --format=csv,noheader,nounits");
 }

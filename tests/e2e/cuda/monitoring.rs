@@ -11,7 +11,7 @@ fn monitored(options: &[&str]) -> Finished {
 #[test]
 #[ignore = "needs nvcc; run scripts/test"]
 fn nvml_reads_the_models_power_and_energy() {
-    let finished = monitored(&[]);
+    let finished = monitored(&[]).stderr_has("Tesla K20c, 0 %");
     assert_eq!(finished.stdout, fs::read_to_string(repo("tests/cuda/monitored.expected")).unwrap());
     let line = finished.stderr.lines().find_map(|line| line.strip_prefix("measured ")).unwrap();
     let measured: Vec<f64> = line.split(' ').map(|number| number.parse().unwrap()).collect();
@@ -25,6 +25,7 @@ fn nvml_reads_the_models_power_and_energy() {
 
     let untimed =
         monitored(&["--mode", "functional"]).stderr_has("no reading of the card's power: kernels ran untimed");
+    let untimed = untimed.stderr_has("Tesla K20c, [N/A]");
     assert!(untimed.stdout.contains("nvmlDeviceGetPowerUsage(card, &after) -> 3"));
 }
 

@@ -63,6 +63,15 @@ impl Output {
     }
 }
 
+/// The wait of a program that exits while launches are in flight.
+#[derive(Default)]
+pub struct ExitWait {
+    /// How many it may still wait for. The count keeps a thread that goes on launching from putting off the exit for ever.
+    pub launches: u64,
+    /// When the wait began, or the latest of those launches ended.
+    pub since: SimTime,
+}
+
 #[derive(Default)]
 pub struct Process {
     /// Its process id.
@@ -101,9 +110,7 @@ pub struct Process {
     pub ranges: OpenRanges,
     /// Launches that are queued or running.
     pub kernels_in_flight: u64,
-    /// While the program exits: how many launches it may still wait for, and when the latest of those ended. The count
-    /// keeps a thread that goes on launching from putting off the exit for ever.
-    pub exit_wait: (u64, SimTime),
+    pub exit_wait: ExitWait,
     /// Whether the program is between its calls that start and stop the profiler.
     pub profiling: bool,
 }
@@ -111,8 +118,8 @@ pub struct Process {
 impl Process {
     pub fn kernel_ended(&mut self, now: SimTime) {
         self.kernels_in_flight -= 1;
-        if let (awaited @ 1.., _) = self.exit_wait {
-            self.exit_wait = (awaited - 1, now);
+        if let Some(launches) = self.exit_wait.launches.checked_sub(1) {
+            self.exit_wait = ExitWait { launches, since: now };
         }
     }
 

@@ -123,16 +123,21 @@ pub struct HostCopy {
 }
 
 impl Transfer {
+    /// The end that a copy reads, or has read if it was staged.
+    fn source(&self) -> Option<End> {
+        match self.from {
+            Source::Memory(end) | Source::Staged(_, end, _) => Some(end),
+            Source::Pattern { .. } => None,
+        }
+    }
+
     pub fn host_ends(
         &self,
         space: SpaceId,
         engine: Option<usize>,
         time: Range<SimTime>,
     ) -> impl Iterator<Item = HostCopy> {
-        let source = match self.from {
-            Source::Memory(end) | Source::Staged(_, end, _) => Some((end, false)),
-            Source::Pattern { .. } => None,
-        };
+        let source = self.source().map(|end| (end, false));
         source.into_iter().chain([(self.to, true)]).filter(|(end, _)| end.residence.is_host()).map(
             move |(end, writes)| {
                 let starts = self.extent.rows().map(|(y, z)| end.locate(0, y, z).0);
@@ -154,11 +159,9 @@ impl Transfer {
 
     /// The path that it takes, and whether its host end is pinned. A copy within the host takes none.
     pub fn route(&self) -> Option<(CopyKind, bool)> {
-        let (to, from) = match self.from {
-            Source::Memory(from) => (self.to.residence, from.residence),
-            Source::Staged(..) => (self.to.residence, Residence::Pageable),
-            Source::Pattern { .. } if self.to.residence.is_host() => return Some((CopyKind::ToHost, true)),
-            Source::Pattern { .. } => return Some((CopyKind::Fill, true)),
+        let to = self.to.residence;
+        let Some(End { residence: from, .. }) = self.source() else {
+            return Some((if to.is_host() { CopyKind::ToHost } else { CopyKind::Fill }, true));
         };
         match (from.is_host(), to.is_host()) {
             (true, true) => None,
@@ -170,16 +173,12 @@ impl Transfer {
 
     /// Where it starts to write, and to read.
     pub fn addresses(&self) -> impl Iterator<Item = u64> {
-        [self.to.address].into_iter().chain(if let Source::Memory(from) = self.from {
-            Some(from.address)
-        } else {
-            None
-        })
+        std::iter::once(self.to).chain(self.source()).map(|end| end.address)
     }
 
     /// The cards that it reads and that it writes.
     pub fn cards(&self) -> (Option<CardId>, Option<CardId>) {
-        (if let Source::Memory(from) = self.from { from.card } else { None }, self.to.card)
+        (self.source().and_then(|from| from.card), self.to.card)
     }
 
     /// The same, if it is a copy between two.

@@ -5,10 +5,9 @@ use super::graph::{Graph, Node};
 use super::prelude::*;
 use super::stream::{self, Stream};
 use super::task::Task;
-use crate::abi::cuda::memory;
 use crate::abi::cuda::process::Process;
 use crate::abi::cuda::protocol::{CaptureInfo, CaptureMode, CaptureStatus};
-use crate::mem::{PAGE_SIZE, Permissions};
+use crate::mem::PAGE_SIZE;
 
 pub struct Capture {
     graph: Handle<Graph>,
@@ -239,15 +238,15 @@ pub fn describe(session: &mut Session, stream: Handle<Stream>, list_nodes: bool,
 
 /// Puts `nodes` where the guest can read them until its next call on this stream.
 fn list(session: &mut Session, stream: Handle<Stream>, nodes: &[Handle<Node>]) -> Result<Address> {
-    let (stream, bytes) = (&mut session.process.streams[stream], nodes.len() as u64 * session.space.width().bytes());
-    if bytes > stream.listing.end - stream.listing.start {
+    let (listing, bytes) = (&session.process.streams[stream].listing, nodes.len() as u64 * session.width().bytes());
+    if bytes > listing.end - listing.start {
         let bytes = (bytes * 2).next_multiple_of(PAGE_SIZE);
-        let start =
-            memory::map_on_host(session.space, bytes, Permissions::CPU_READ_WRITE).ok_or(Error::MemoryAllocation)?;
+        let Address(start) = session.map_buffer(bytes)?;
+        let stream = &mut session.process.streams[stream];
         stream.drop_listing(session.space);
         stream.listing = start..start + bytes;
     }
-    let address = Address(stream.listing.start);
+    let address = Address(session.process.streams[stream].listing.start);
     session.write_list(address, nodes).map(|()| address)
 }
 

@@ -8,12 +8,11 @@ use std::{fs, io};
 use super::prelude::*;
 use crate::abi::cuda::Linkage;
 use crate::files::{MAX_TEXT_MIB, read_at_most};
-use crate::gpu::kepler::cubin::{self, CubinError, EntryKind, FatBinary};
+use crate::gpu::kepler::cubin::{self, CubinError, EntryKind, FatBinary, MAX_IMAGE_BYTES};
 use crate::mem::Permissions;
 
 /// Starts the structure that nvcc puts around a fat binary. Its second word points to the data.
 const WRAPPER_MAGIC: u32 = 0x4662_43b1;
-const MAX_IMAGE_BYTES: u64 = 1 << 30;
 const MAX_PATH_BYTES: u64 = 4096;
 const NEWEST_PTX_TARGET: u32 = 35;
 

@@ -10,13 +10,12 @@ use super::prelude::*;
 use super::stream::{self, Stream};
 use super::task::{self, Task};
 use super::{allocation, capture, module, reference};
-use crate::abi::cuda::memory::{self, Kind};
+use crate::abi::cuda::memory::Kind;
 use crate::abi::cuda::protocol::{FunctionId, KernelCall, Shape};
 use crate::abi::cuda::queue::Ticket;
 use crate::clock::SimTime;
 use crate::gpu::kepler::capability::{self, Objection};
 use crate::gpu::{Dim3, Kernel, Launch};
-use crate::mem::Permissions;
 use crate::observe::{self, Argument, Evidence};
 
 const MAX_PARAMETER_BYTES: usize = 4096;
@@ -232,8 +231,7 @@ impl KernelTask {
         let kernel = session.process.functions.get(self.function)?.kernel.clone();
         let (table, bytes) = (&kernel.info().parameters, MAX_PARAMETER_BYTES.max(self.parameters.len()) as u64);
         let room = bytes + table.len() as u64 * session.width().bytes();
-        let block =
-            memory::map_on_host(session.space, room, Permissions::CPU_READ_WRITE).ok_or(Error::MemoryAllocation)?;
+        let Address(block) = session.map_buffer(room)?;
         session.bytes_mut(block, self.parameters.len() as u64)?.copy_from_slice(&self.parameters);
         let pointers: Vec<u64> = table.iter().map(|parameter| block + u64::from(parameter.offset)).collect();
         session.write_list(Address(block + bytes), &pointers).map(|()| Address(block + bytes))

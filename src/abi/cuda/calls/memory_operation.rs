@@ -8,10 +8,9 @@ use super::stream::{self, Stream};
 use super::task::{self, Task};
 use super::{copy, pointer};
 use crate::abi::cuda::command::{Command, Comparison, Watch};
-use crate::abi::cuda::memory::{self, Kind};
+use crate::abi::cuda::memory::Kind;
 use crate::abi::cuda::protocol::{Field, Fill, MemoryOperation, MemoryOperations, OperationKind, Place};
 use crate::abi::cuda::transfer::Transfer;
-use crate::mem::Permissions;
 
 const MAX_OPERATIONS: u32 = 256;
 /// `CU_STREAM_WAIT_VALUE_NOR` and `CU_STREAM_WAIT_VALUE_FLUSH`.
@@ -55,12 +54,8 @@ impl Batch {
     /// The call, with a pointer to a copy of the operations that the guest can read.
     pub fn show_to_guest(&self, session: &mut Session) -> Result<MemoryOperations> {
         let bytes = u64::from(MAX_OPERATIONS) * MemoryOperation::size(session.width());
-        let room = self
-            .shown
-            .get()
-            .or_else(|| memory::map_on_host(session.space, bytes, Permissions::CPU_READ_WRITE).map(Address));
-        let operations = room.ok_or(Error::MemoryAllocation)?;
-        self.shown.set(room);
+        let operations = self.shown.get().map_or_else(|| session.map_buffer(bytes), Ok)?;
+        self.shown.set(Some(operations));
         session.write_list(operations, &self.operations).map(|()| MemoryOperations { operations, ..self.call })
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use super::module::{self, Module};
 use super::prelude::*;
 use crate::abi::cuda::handles::Table;
+use crate::abi::cuda::process::ExitWait;
 use crate::abi::cuda::protocol::SymbolKind;
 use crate::clock::SimTime;
 use crate::gpu::kepler::cubin::VariableKind;
@@ -48,9 +49,9 @@ pub fn unregister_binary(session: &mut Session, binary: Handle<Binary>) -> Resul
     const POLL: SimTime = SimTime::from_nanos(10_000);
     let is_loaded = session.process.contexts.iter().any(|(_, context)| context.binaries.contains_key(&binary));
     if session.first_tried.is_none() {
-        session.process.exit_wait = (session.process.kernels_in_flight, session.now);
+        session.process.exit_wait = ExitWait { launches: session.process.kernels_in_flight, since: session.now };
     }
-    let has_time = session.now < session.process.exit_wait.1 + GRACE;
+    let has_time = session.now < session.process.exit_wait.since + GRACE;
     if is_loaded && has_time && session.process.kernels_in_flight > 0 {
         session.returns.busy = POLL;
         return Err(Error::Restart);

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use goblin::elf::header::{ELFMAG, EM_386, EM_X86_64};
 
-use super::{Result, ToolchainError, host, tool};
+use super::{Result, host, tool};
 
 /// Names the m2s-rs that runs the toolchain, as a shell's words. Setting it turns emulation on even on an x86 host.
 const EMULATOR: &str = "M2S_EMULATOR";
@@ -17,26 +17,17 @@ const SIMULATOR: &str = "m2s-rs";
 
 /// Whether the host cannot run x86 programs itself, or is told not to.
 pub fn is_needed() -> bool {
-    !cfg!(target_arch = "x86_64") || chosen_emulator().is_some()
-}
-
-fn chosen_emulator() -> Option<String> {
-    std::env::var(EMULATOR).ok().filter(|words| !words.trim().is_empty())
+    !cfg!(target_arch = "x86_64") || std::env::var(EMULATOR).is_ok_and(|words| !words.trim().is_empty())
 }
 
 /// The words that go before an x86 program and its arguments.
 pub fn prefix() -> Result<Vec<OsString>> {
-    let simulator: Vec<OsString> = match chosen_emulator() {
-        Some(words) => {
-            let unclosed = || ToolchainError::Usage(format!("{EMULATOR} has a quotation mark that is not closed"));
-            shlex::split(&words).ok_or_else(unclosed)?.into_iter().map(OsString::from).collect()
-        }
-        None => {
-            // A user's program that links this library need not have our command line.
-            let own = std::env::current_exe().ok().filter(|path| path.ends_with(SIMULATOR));
-            vec![own.or_else(|| tool::find(SIMULATOR)).ok_or_else(|| tool::missing(SIMULATOR))?.into()]
-        }
-    };
+    let mut simulator = tool::words_in_variable(EMULATOR)?;
+    if simulator.is_empty() {
+        // A user's program that links this library need not have our command line.
+        let own = std::env::current_exe().ok().filter(|path| path.ends_with(SIMULATOR));
+        simulator.push(own.or_else(|| tool::find(SIMULATOR)).ok_or_else(|| tool::missing(SIMULATOR))?.into());
+    }
     let options = ["run", "--quiet", "--mode=functional", "--threads=1", "--"];
     Ok(simulator.into_iter().chain(options.map(OsString::from)).collect())
 }

@@ -85,12 +85,12 @@ impl Library {
 
     /// The libraries whose headers the text of a source file includes itself. Those that it gets through others do not
     /// count: `curand_kernel.h`, which needs no library, includes `curand.h`.
-    fn named_in(source: &str) -> impl Iterator<Item = &'static Self> {
-        let included = |line: &str| {
+    fn named_in(source: &[String]) -> impl Iterator<Item = &'static Self> + use<> {
+        let included = |line: &String| {
             let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
             rest.split(['<', '>', '"']).nth(1).map(str::to_owned)
         };
-        let headers: Vec<String> = source.lines().filter_map(included).collect();
+        let headers: Vec<String> = source.iter().filter_map(included).collect();
         ALL.iter().filter(move |library| headers.iter().any(|header| library.headers.contains(&header.as_str())))
     }
 
@@ -148,9 +148,7 @@ impl Library {
 
 /// The libraries whose headers a source file includes.
 pub fn included_by(source: &Path) -> Vec<&'static Library> {
-    // Reading a pipe would take the text from the compiler.
-    let text = source.is_file().then(|| files::read_at_most(source, files::MAX_TEXT_MIB).ok()).flatten();
-    Library::named_in(&String::from_utf8_lossy(&text.unwrap_or_default())).collect()
+    Library::named_in(&files::source_lines(source)).collect()
 }
 
 /// A folder for `-L`, with each library in both forms, which is made the first time. It does not change with guest-lib,
@@ -176,9 +174,10 @@ mod tests {
 
     #[test]
     fn a_source_needs_the_libraries_whose_headers_it_names() {
-        let source =
-            "#include <curand_kernel.h>\n  # include \"cufft.h\"\r\n// #include <nvrtc.h>\n#include<cublas_v2.h>";
-        assert_eq!(Library::named_in(source).map(|it| it.name).collect::<Vec<_>>(), ["cublas", "cufft"]);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let source = "\u{feff}  # include \"cufft.h\"\r\n#include <curand_kernel.h>\n// #include <nvrtc.h>\n#include<cublas_v2.h>";
+        fs::write(&file, source).unwrap();
+        assert_eq!(Vec::from_iter(included_by(file.path()).iter().map(|it| it.name)), ["cublas", "cufft"]);
     }
 
     #[test]

@@ -163,13 +163,9 @@ impl Toolchain {
     /// Does what nvcc would do with `arguments`, for an sm_35 guest that is linked against guest-lib. With `-run`,
     /// returns the command line to simulate.
     pub fn compile(&self, arguments: &[OsString], console: Console) -> Result<Option<Vec<OsString>>> {
-        let flags_in = |variable| {
-            let words = shlex::split(&std::env::var(variable).unwrap_or_default());
-            words.ok_or_else(|| ToolchainError::Usage(format!("{variable} has a quotation mark that is not closed")))
-        };
-        let [first, last] = [flags_in("NVCC_PREPEND_FLAGS")?, flags_in("NVCC_APPEND_FLAGS")?]
-            .map(|it| it.into_iter().map(OsString::from));
-        let invocation = Invocation::parse(first.chain(arguments.iter().cloned()).chain(last))?;
+        let (first, last) =
+            (tool::words_in_variable("NVCC_PREPEND_FLAGS")?, tool::words_in_variable("NVCC_APPEND_FLAGS")?);
+        let invocation = Invocation::parse([&first, arguments, &last].concat())?;
         Build::new(self, self.find_compiler()?.as_ref(), invocation, console)?.obey()
     }
 

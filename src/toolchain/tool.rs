@@ -70,9 +70,19 @@ pub fn shell_line<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> Vec<u8
 /// The words of a file of options, which are quoted as for a shell.
 pub fn words_in_file(path: &Path) -> Result<Vec<OsString>> {
     let text = files::read_at_most(path, files::MAX_TEXT_MIB).map_err(at(path))?;
-    let text: Vec<u8> = text.into_iter().filter(|&byte| byte != b'\r').collect();
+    // File names need not be UTF-8, so the bytes are not decoded.
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let text: Vec<u8> = text.iter().copied().filter(|&byte| byte != b'\r').collect();
     let words =
         shlex::bytes::split(&text).ok_or_else(|| at(path)(io::Error::other("a quotation mark is not closed")))?;
+    Ok(words.into_iter().map(OsString::from_vec).collect())
+}
+
+/// The same for a variable of the environment. One that is not set has none.
+pub fn words_in_variable(name: &str) -> Result<Vec<OsString>> {
+    let words = shlex::bytes::split(std::env::var_os(name).unwrap_or_default().as_bytes());
+    let words =
+        words.ok_or_else(|| ToolchainError::Usage(format!("{name} has a quotation mark that is not closed")))?;
     Ok(words.into_iter().map(OsString::from_vec).collect())
 }
 
@@ -147,5 +157,15 @@ pub fn width_flag(width: Width) -> &'static str {
     match width {
         Width::Bits32 => "-m32",
         Width::Bits64 => "-m64",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_file_of_options_may_have_been_saved_on_windows() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "\u{feff}-O2\r\n'a b.cu'\r\n").unwrap();
+        assert_eq!(super::words_in_file(file.path()).unwrap(), ["-O2", "a b.cu"]);
     }
 }

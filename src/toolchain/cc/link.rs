@@ -45,7 +45,7 @@ impl Build<'_> {
             self.link_device_code(if invocation.dry_run { &objects } else { &for_nvlink }, None, &linked)?;
             words.insert(0, linked.into());
         }
-        self.link_host_code(words, is_relocatable, &output)?;
+        self.link_host_code(link, words, is_relocatable, &output)?;
         Ok(libraries)
     }
 
@@ -80,7 +80,8 @@ impl Build<'_> {
         })
     }
 
-    fn link_host_code(&self, inputs: Vec<OsString>, is_relocatable: bool, output: &Path) -> Result<()> {
+    /// `link` is that of the user's own words alone.
+    fn link_host_code(&self, link: Link, inputs: Vec<OsString>, is_relocatable: bool, output: &Path) -> Result<()> {
         let invocation = &self.invocation;
         // A build system repeats the link that -v shows, for programs of any kind.
         let with_device_runtime = self.has_nvcc() && (is_relocatable || invocation.verbose);
@@ -104,7 +105,7 @@ impl Build<'_> {
         let has_gxx = tool::find(self.toolchain.host.path(HostTool::Gxx)).is_some();
         let is_c = |input: &PathBuf| matches!(invocation.language_of(input), Some(Language::C | Language::Assembly));
         let driver = if !has_gxx && invocation.inputs.iter().all(is_c) { HostTool::Gcc } else { HostTool::Gxx };
-        Link::new(self.toolchain, words).run(driver, self.console)
+        link.with_words(words).run(driver, self.console)
     }
 
     /// The `-L` options that lead to our runtime.

@@ -3,6 +3,7 @@
 //! A program is static and made of the pinned toolchain alone wherever it can be. One that needs a library of the
 //! system's, or has objects from another compiler, must have the C library that those were built for: the system's.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -35,9 +36,8 @@ const SYSTEM_LIBRARIES: [&str; 10] = [
 const CLOSED_LIBRARIES: [&str; 9] =
     ["cudnn", "cupti", "cusolverMg", "cutensor", "nccl", "npp", "nvblas", "nvjpeg", "nvidia-ml"];
 
-/// The programs that CMake, its FindCUDA, Meson and configure scripts build and start, to learn about the machine's GPU.
-const GPU_PROBES: [&str; 4] =
-    ["CMakeCUDACompilerABI", "detect_cuda_compute_capabilities", "sanitycheckcuda", "conftest"];
+/// The programs that CMake, its FindCUDA and Meson build and start, to learn about the machine's GPU.
+const GPU_PROBES: [&str; 3] = ["CMakeCUDACompilerABI", "detect_cuda_compute_capabilities", "sanitycheckcuda"];
 /// CMake notes the folders of these programs' links, and may hand them to the system's g++, which must not get the pinned
 /// C library.
 const FOLDER_PROBES: [&str; 3] = ["CMakeCUDACompilerABI", "CMakeCXXCompilerABI", "CMakeCCompilerABI"];
@@ -74,6 +74,15 @@ pub struct Link<'a> {
 
 impl<'a> Link<'a> {
     pub fn new(toolchain: &'a Toolchain, words: Vec<OsString>) -> Self {
+        Self::knowing(toolchain, words, &[])
+    }
+
+    /// The link with another command line. Files that both name are not read again.
+    pub fn with_words(self, words: Vec<OsString>) -> Self {
+        Self::knowing(self.toolchain, words, &self.files)
+    }
+
+    fn knowing(toolchain: &'a Toolchain, words: Vec<OsString>, known: &[LinkFile]) -> Self {
         let width = if words.iter().any(|word| word == "-m32") { Width::Bits32 } else { Width::Bits64 };
         let (mut folders, mut names, mut paths) = (Vec::new(), Vec::new(), Vec::new());
         let mut items = words.iter().flat_map(|word| items_of(word));
@@ -97,7 +106,10 @@ impl<'a> Link<'a> {
                 None => from_system.push(name.to_owned()),
             }
         }
-        let files = paths.into_iter().filter_map(|path| Some(LinkFile { contents: inspect(&path)?, path })).collect();
+        let known: BTreeMap<_, _> = known.iter().map(|file| (file.path.as_path(), file.contents)).collect();
+        let contents_of = |path: &Path| known.get(path).copied().or_else(|| inspect(path));
+        let files =
+            paths.into_iter().filter_map(|path| Some(LinkFile { contents: contents_of(&path)?, path })).collect();
         Self { toolchain, files, from_system, width, words }
     }
 
@@ -122,8 +134,14 @@ impl<'a> Link<'a> {
         self.files.iter().filter_map(|file| file.path.file_prefix()?.to_str()).any(|name| names.contains(&name))
     }
 
+    /// Whether a build system will start the program natively. Nothing but names tells that. Autoconf's is one that a
+    /// user might choose too, so its header must be in the working directory.
+    fn is_gpu_probe(&self) -> bool {
+        self.has_object_named(&GPU_PROBES) || self.has_object_named(&["conftest"]) && Path::new("confdefs.h").exists()
+    }
+
     pub fn run(mut self, driver: HostTool, console: Console) -> Result<()> {
-        if self.width == Width::Bits64 && self.has_object_named(&GPU_PROBES) {
+        if self.width == Width::Bits64 && self.is_gpu_probe() {
             self.words.insert(0, guest_lib::self_starter(self.toolchain)?.into());
         }
         let host = &self.toolchain.host;

@@ -43,7 +43,9 @@ fn what_gxx_links_against_lib64_runs_and_natively_says_how() {
 #[ignore = "needs nvcc; run scripts/test"]
 fn a_configure_scripts_trial_program_finds_the_simulated_gpu() {
     let project = Project::with(&[("conftest.cu", &format!("{KERNEL}{MAIN}"))]);
-    assert_eq!(project.shell("nvcc -o conftest conftest.cu; ./conftest").success().stdout, "49\n");
+    let script = "nvcc -c conftest.cu; nvcc -o own conftest.o; ./own || echo native
+        touch confdefs.h; nvcc -o conftest conftest.o; ./conftest";
+    assert_eq!(project.shell(script).success().stdout, "native\n49\n");
 }
 
 #[test]

@@ -16,13 +16,18 @@ impl Pattern {
 
     /// The last number in `line` that has this text around it. One that cannot be read is a NaN.
     pub fn find(&self, line: &str) -> Option<f64> {
-        let commas_separate = self.before.ends_with(',') || self.after.starts_with(',');
+        // A comma or a colon between digits is a part of the numeral, unless the pattern has one there.
+        let ends_with_number_and_colon = self.before.strip_suffix(':').is_some_and(|it| it.ends_with(char::is_numeric));
+        let joiners = [
+            (!self.before.ends_with(',') && !self.after.starts_with(',')).then_some(b','),
+            (!ends_with_number_and_colon && !self.after.starts_with(':')).then_some(b':'),
+        ];
         let fits = |&(start, end): &(usize, usize)| {
             let (mut before, mut after) = (visible(&line[..start]).rev(), visible(&line[end..]));
             self.before.chars().rev().all(|it| before.next() == Some(it))
                 && self.after.chars().all(|it| after.next() == Some(it))
         };
-        let (start, end) = numerals(line, commas_separate).filter(fits).last()?;
+        let (start, end) = numerals(line, joiners).filter(fits).last()?;
         Some(value_of(&line[start..end]).unwrap_or(f64::NAN))
     }
 }
@@ -36,16 +41,20 @@ fn without_spaces(text: &str) -> String {
 }
 
 /// Where each run of characters lies that may be one number. It is taken whole, so that no part passes for the number.
-fn numerals(line: &str, commas_separate: bool) -> impl Iterator<Item = (usize, usize)> {
+fn numerals(line: &str, joiners: [Option<u8>; 2]) -> impl Iterator<Item = (usize, usize)> {
     let bytes = line.as_bytes();
     let is_digit = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
     let has_digit_after_sign =
         move |at: usize| is_digit(at) || matches!(bytes.get(at), Some(b'+' | b'-')) && is_digit(at + 1);
-    let begins = move |at: usize| has_digit_after_sign(at) || bytes[at] == b'.' && is_digit(at + 1);
+    let is_fraction = move |at: usize| bytes.get(at) == Some(&b'.') && is_digit(at + 1);
+    // The hyphen of `10-20` is no sign.
+    let is_sign = move |at: usize| matches!(bytes[at], b'+' | b'-') && !at.checked_sub(1).is_some_and(is_digit);
+    let begins =
+        move |at: usize| [at, at + usize::from(is_sign(at))].into_iter().any(|at| is_digit(at) || is_fraction(at));
     let goes_on = move |at: usize| match bytes[at] {
         b'0'..=b'9' => true,
         b'.' => is_digit(at + 1),
-        b',' => !commas_separate && is_digit(at + 1),
+        joiner @ (b',' | b':') => joiners.contains(&Some(joiner)) && is_digit(at + 1),
         b'e' | b'E' | b'x' => has_digit_after_sign(at + 1),
         b'+' | b'-' => matches!(bytes[at - 1], b'e' | b'E'),
         _ => false,
@@ -66,8 +75,11 @@ fn numerals(line: &str, commas_separate: bool) -> impl Iterator<Item = (usize, u
 
 /// Commas may only group thousands. Any other might be a decimal point, or part two numbers.
 fn value_of(numeral: &str) -> Option<f64> {
-    let is_group = |group: &str| group.split('.').next().is_some_and(|digits| digits.len() == 3);
-    let is_grouped = numeral.split(',').skip(1).all(is_group) && !numeral.starts_with("0,");
+    let whole = numeral.trim_start_matches(['+', '-']).split(['.', 'e', 'E']).next()?;
+    let is_grouped = match whole.split_once(',') {
+        Some((first, rest)) => first.len() <= 3 && first != "0" && rest.split(',').all(|group| group.len() == 3),
+        None => !numeral.contains(','),
+    };
     is_grouped.then(|| numeral.replace(',', "").parse().ok())?
 }
 
@@ -88,6 +100,14 @@ mod tests {
             ("Time: {} ms", "Time: 12.5 s", None),
             ("version {}", "version 1.2.3", None),
             ("sum {}", "sum 0x10", None),
+            ("Time: {}", "Time: 00:01:23", None),
+            ("GPU 0:{}", "GPU 0:25", Some(25.0)),
+            ("{}:", "7:30", Some(7.0)),
+            ("Time: {} ms", "Time: 1.234,567 ms", None),
+            ("Time: {} ms", "Time: 1234,567 ms", None),
+            ("error {}", "error -0,125", None),
+            ("error {}", "error -.5", Some(-0.5)),
+            ("{} ms", "runs 10-20 ms", Some(20.0)),
             ("Time: {}", "Time: 1, Time: -nan", None),
         ] {
             assert_eq!(

@@ -66,7 +66,10 @@ impl Args {
     }
 
     fn no_code(&self) -> Failure {
-        self.failure("it has no machine code for Kepler; build it with -arch=sm_35")
+        match &self.arch {
+            Some(arch) => self.failure(format_args!("it has no machine code for {arch}")),
+            None => self.failure("it has no machine code for Kepler; build it with -arch=sm_35"),
+        }
     }
 }
 

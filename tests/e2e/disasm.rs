@@ -87,4 +87,7 @@ fn source_lines_stand_before_their_instructions() {
 fn code_for_another_architecture_is_named() {
     let cubin = build_with_real_nvcc(MODULE, &["-cubin", "-arch=sm_52"]);
     disasm(&[], &cubin).expect_status(125).stderr_has("the code is for sm_52");
+    disasm(&["--arch", "sm_37"], &build(MODULE, &["-fatbin"]))
+        .expect_status(125)
+        .stderr_has("no machine code for sm_37");
 }

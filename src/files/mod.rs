@@ -44,8 +44,13 @@ pub fn check_writable(path: &Path) -> io::Result<()> {
 pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     match Place::of(path)? {
         Place::File(file) => replace(&file, existing(&file)?.as_ref(), write),
-        other => fill(other.stream()?.map_or_else(|| File::create(path), Ok)?, write),
+        _ => fill(create_in_place(path)?, write),
     }
+}
+
+/// Opens what `path` leads to for writing as it is: a standard stream goes on, and a file is emptied.
+pub fn create_in_place(path: &Path) -> io::Result<File> {
+    Place::of(path)?.stream()?.map_or_else(|| File::create(path), Ok)
 }
 
 /// The file that is to be replaced, if there is one. A rename would pay no heed to its write protection.

@@ -49,7 +49,7 @@ impl Place {
 
     /// The standard stream that it is, if it is one. The copy shares its position with what the program prints, where
     /// a new opening would write over that.
-    pub fn stream(&self) -> io::Result<Option<File>> {
+    pub(super) fn stream(&self) -> io::Result<Option<File>> {
         match self {
             Self::Stdout => Ok(Some(io::stdout().as_fd().try_clone_to_owned()?.into())),
             Self::Stderr => Ok(Some(io::stderr().as_fd().try_clone_to_owned()?.into())),

@@ -1,14 +1,13 @@
 //! The observers behind `--trace` and the debug options.
 
-use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::BufWriter;
 use std::path::Path;
 
 use super::options::{Meaning, Options};
 use crate::cli::failure::Failure;
 use crate::cli::output::warn;
 use crate::config::Config;
-use crate::files::{OutputKind, Place};
+use crate::files::{OutputKind, Place, create_in_place};
 use crate::observe::{Kind, Kinds, Observer};
 use crate::trace::{Filter, Printer, Recorder};
 
@@ -26,7 +25,7 @@ pub fn open(options: &Options, config: &Config) -> Result<Vec<Box<dyn Observer>>
         observers.push(Box::new(Recorder::create(path, config.core_clock(), filter)?));
     }
     for Log { path, kinds, .. } in logs(options) {
-        let output = BufWriter::new(create(path).map_err(Failure::at(path))?);
+        let output = BufWriter::new(create_in_place(path).map_err(Failure::at(path))?);
         observers.push(Box::new(Printer::new(output, path.display(), Filter::of(kinds))));
     }
     Ok(observers)
@@ -57,8 +56,4 @@ fn logs(options: &Options) -> Vec<Log<'_>> {
         }
     }
     logs
-}
-
-fn create(path: &Path) -> io::Result<File> {
-    Place::of(path)?.stream()?.map_or_else(|| File::create(path), Ok)
 }

@@ -4,12 +4,13 @@
 //! ends, or where a freed one lay. After such an allocation, the thread's x86 instructions are watched for a while, to
 //! see which arguments come from the new pointer. This taint tracking is slow, so a run has a limited budget for it.
 
-use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
+use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::allocations::{AllocationId, Allocations};
 use crate::clock::SimTime;
 use crate::observe::{Argument, X86Access, X86Instruction};
+use crate::trace::decode_x86;
 
 /// The instructions that are watched after an allocation that takes a freed one's addresses.
 const AFTER_REUSE: u64 = 2_000_000;
@@ -110,8 +111,7 @@ impl HostPointers {
         self.watch.take_if(|watch| watch.left == 0 || watch.thread != executed.thread);
         let Some(watch) = &mut self.watch else { return };
         (watch.left, self.credit) = (watch.left - 1, self.credit.saturating_sub(1));
-        let bits = if executed.long_mode { 64 } else { 32 };
-        let instruction = Decoder::with_ip(bits, &executed.bytes, executed.address, DecoderOptions::NONE).decode();
+        let instruction = decode_x86(executed);
         if is_copy(&instruction) {
             watch.copy(&instruction, &executed.accesses, allocations);
         } else {

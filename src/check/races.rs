@@ -60,7 +60,7 @@ impl Races<'_> {
             }
             previous = racing_access.is_none().then_some(address);
             if let Some(racing_access) = racing_access.filter(|_| collided >> lane & 1 == 0) {
-                self.report(site, access, lane, || describe_rival(site, racing_access));
+                self.report(site, access, lane, || describe_racing_access(site, racing_access));
             }
         }
     }
@@ -208,7 +208,7 @@ fn warp_bit(entry: &ShadowEntry) -> u32 {
     1 << (entry.block.wrapping_mul(7).wrapping_add(entry.warp.into()) % 32)
 }
 
-fn describe_rival(site: Site, racing_access: ShadowEntry) -> String {
+fn describe_racing_access(site: Site, racing_access: ShadowEntry) -> String {
     let (access, thread) =
         (verb(racing_access.role.operation()), site.thread(racing_access.warp, racing_access.lane.into()));
     let relation = if racing_access.block == site.instruction.warp.block as u32 {

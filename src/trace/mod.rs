@@ -23,9 +23,9 @@ use std::path::PathBuf;
 
 pub use file::{Record, Recorder, Trace};
 pub use filter::Filter;
-pub use lanes::lanes_of;
-use lanes::{even_step, widened};
+use lanes::{each_lane, even_step, widened};
 pub use launch::{Launch, Launches};
+pub use operands::decode_x86;
 pub use printer::Printer;
 pub use ranges::Ranges;
 pub use selector::Selector;

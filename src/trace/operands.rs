@@ -1,13 +1,18 @@
-//! What the text of a warp instruction says of its operands, beyond the registers that its listing has.
+//! The operands of recorded instructions: a warp's from its text, and a thread's from its bytes.
 
-use crate::observe::Effects;
+use crate::mem::Width;
+use crate::observe::{Effects, X86Instruction};
 
-/// The predicate that guards an instruction, and the rest of its text.
-pub fn split_guard(text: &str) -> (Option<u8>, &str) {
-    match text.strip_prefix('@').and_then(|text| text.split_once(' ')) {
-        Some((guard, rest)) => (predicate(guard), rest),
-        None => (None, text),
-    }
+/// An instruction's guard without its `@`, and the rest of its text.
+pub fn split_guard(text: &str) -> (Option<&str>, &str) {
+    text.strip_prefix('@')
+        .and_then(|text| text.split_once(' '))
+        .map_or((None, text), |(guard, rest)| (Some(guard), rest))
+}
+
+/// The predicate that guards an instruction.
+pub fn guard(text: &str) -> Option<u8> {
+    predicate(split_guard(text).0?)
 }
 
 /// The operands, in order.
@@ -31,4 +36,12 @@ pub fn predicates_read(text: &str, effects: &Effects) -> Vec<u8> {
 
 fn predicate(operand: &str) -> Option<u8> {
     operand.trim_start_matches('!').strip_prefix('P')?.parse().ok()
+}
+
+pub fn x86_width(instruction: &X86Instruction) -> Width {
+    if instruction.long_mode { Width::Bits64 } else { Width::Bits32 }
+}
+
+pub fn decode_x86(instruction: &X86Instruction) -> iced_x86::Instruction {
+    crate::x86::decode(&instruction.bytes, instruction.address, x86_width(instruction))
 }

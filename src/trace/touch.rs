@@ -1,6 +1,6 @@
 //! The bytes of the guest's memory that an event reads or writes.
 
-use super::{Launch, lanes_of};
+use super::{Launch, each_lane};
 use crate::observe::*;
 
 /// The first and the last of some bytes.
@@ -25,7 +25,7 @@ pub fn constant_at(address: u64) -> Option<Constant> {
 /// The lanes of an access that reach global memory, each with its bytes. `__constant__` variables lie there too.
 pub fn lanes(access: &MemoryAccess, launch: &Launch) -> impl Iterator<Item = (usize, Span)> {
     let mask = if matches!(access.space, MemorySpace::Global | MemorySpace::Constant) { access.mask } else { 0 };
-    lanes_of(mask).filter_map(|lane| {
+    each_lane(mask).filter_map(|lane| {
         let address = match access.space {
             MemorySpace::Constant => launch.address_of(constant_at(access.addresses[lane])?)?,
             _ => access.addresses[lane],

@@ -6,7 +6,7 @@ use super::origin::{self, Input, Location};
 use super::threads::ThreadState;
 use crate::observe::{Event, Kind, MemorySpace};
 use crate::trace::ranges::parse_number;
-use crate::trace::{Record, TraceError, lanes_of, text, touch};
+use crate::trace::{Record, TraceError, each_lane, text, touch};
 use crate::x86::REGISTER_NAMES;
 
 /// Where the user was before a step back along a value.
@@ -20,7 +20,7 @@ impl Browser<'_> {
     /// The chosen lane, or if that took no part in an instruction, the first that did.
     pub(super) fn lane_in(&self, record: &Record) -> usize {
         let lanes = record.instruction().map_or(0, |(it, _)| if it.executed != 0 { it.executed } else { it.active });
-        if lanes >> self.lane & 1 != 0 { self.lane } else { lanes_of(lanes).next().unwrap_or(self.lane) }
+        if lanes >> self.lane & 1 != 0 { self.lane } else { each_lane(lanes).next().unwrap_or(self.lane) }
     }
 
     /// Chooses the next lane that took part, this many places round the warp at a time.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::observe::*;
 use crate::trace::source::Source;
 use crate::trace::touch::{self, Span, Use};
-use crate::trace::{Filter, Launch, Record, Trace, lanes_of, text};
+use crate::trace::{Filter, Launch, Record, Trace, each_lane, text};
 
 pub enum Query {
     /// The ways to read what was typed.
@@ -85,13 +85,13 @@ fn in_lanes(instruction: &GpuInstruction, launch: &Launch, number: u64) -> Optio
     let words = if number > u32::MAX.into() { 2 } else { 1 };
     for registers in [&effects.registers, &effects.stored].into_iter().flat_map(|all| all.chunks_exact(words)) {
         let value = |lane: usize| registers.iter().rev().fold(0, |all, word| all << 32 | u64::from(word.lanes[lane]));
-        if let Some(lane) = lanes_of(instruction.executed).find(|&lane| value(lane) == number) {
+        if let Some(lane) = each_lane(instruction.executed).find(|&lane| value(lane) == number) {
             return Some(hit(lane, format!("{} is {number:#x}.", text::register_name(registers[0].register))));
         }
     }
     effects.accesses.iter().chain(&effects.texels).find_map(|access| {
         let in_global = touch::lanes(access, launch).find(|&(_, span)| holds(span, number)).map(|(lane, _)| lane);
-        let lane = in_global.or_else(|| lanes_of(access.mask).find(|&lane| access.addresses[lane] == number))?;
+        let lane = in_global.or_else(|| each_lane(access.mask).find(|&lane| access.addresses[lane] == number))?;
         Some(hit(lane, format!("{} {} at {number:#x}.", text::word(access.space), text::word(access.operation))))
     })
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::navigator::{Navigator, Position};
 use crate::observe::{Event, GpuInstruction, StackEntry, WarpId};
-use crate::trace::{Filter, TraceError, lanes_of};
+use crate::trace::{Filter, TraceError, each_lane};
 
 /// A jump replays at most this many chunks, so that it stays quick. What was written before them is shown as unknown.
 const REPLAYED_CHUNKS: usize = 40;
@@ -28,7 +28,7 @@ impl WarpState {
         let (Some(effects), executed) = (&instruction.effects, instruction.executed) else { return };
         for value in &effects.registers {
             let lanes = self.registers.entry(value.register).or_default();
-            lanes_of(executed).for_each(|lane| lanes[lane] = Some(value.lanes[lane]));
+            each_lane(executed).for_each(|lane| lanes[lane] = Some(value.lanes[lane]));
         }
         for value in &effects.predicates {
             let lanes = self.predicates.entry(value.predicate).or_default();

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::digest::{Meaning, results};
 use super::first_stack_pointer;
 use crate::observe::{Effects, Event, GpuInstruction, WarpId, X86Instruction};
-use crate::trace::{Record, Trace, lanes_of, text};
+use crate::trace::{Record, Trace, each_lane, text};
 
 const ONLY_ONE: &str = "only one trace has this instruction";
 
@@ -70,7 +70,7 @@ fn first_value(a: &Effects, b: &Effects, executed: u32) -> Option<String> {
         .zip(&b.predicates)
         .map(|(x, y)| (format!("P{}", x.predicate), bits(x.lanes), bits(y.lanes)));
     addresses.chain(registers).chain(predicates).find_map(|(name, x, y)| {
-        let lane = lanes_of(executed).find(|&lane| x[lane] != y[lane])?;
+        let lane = each_lane(executed).find(|&lane| x[lane] != y[lane])?;
         Some(format!("{name} in lane {lane} is {:#x} against {:#x}", x[lane], y[lane]))
     })
 }

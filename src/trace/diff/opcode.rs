@@ -1,6 +1,6 @@
 //! What following the order of atomics needs to know of an instruction, from its text.
 
-use crate::trace::operands::{operands, split_guard};
+use crate::trace::operands::{guard, operands};
 use crate::trace::text::mnemonic;
 
 /// An instruction's text.
@@ -26,7 +26,7 @@ impl<'a> Opcode<'a> {
     }
 
     pub fn guard(self) -> Option<u8> {
-        split_guard(self.text).0
+        guard(self.text)
     }
 
     /// Whether its operands decide where lanes go next.

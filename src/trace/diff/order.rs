@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::opcode::Opcode;
 use crate::observe::*;
 use crate::trace::operands::predicates_read;
-use crate::trace::{Launch, lanes_of};
+use crate::trace::{Launch, each_lane};
 
 /// How much of an instruction every correct run has alike.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -139,14 +139,14 @@ impl Warp {
     /// Tells whether an instruction lies between a first try for a lock and the reconvergence after it.
     fn follow_lock(&mut self, instruction: &GpuInstruction, opcode: Opcode) -> bool {
         let was_locking = self.locking & instruction.active != 0;
-        for lane in lanes_of(self.locking & instruction.executed) {
+        for lane in each_lane(self.locking & instruction.executed) {
             self.depths[lane] = self.depths[lane].saturating_add(opcode.nesting());
             if self.depths[lane] < 0 || opcode.is(&["EXIT"]) {
                 self.locking &= !(1 << lane);
             }
         }
         if opcode.is(&["LDSLK"]) {
-            lanes_of(instruction.active & !self.locking).for_each(|lane| self.depths[lane] = 0);
+            each_lane(instruction.active & !self.locking).for_each(|lane| self.depths[lane] = 0);
             (self.locking, self.has_locked) = (self.locking | instruction.active, true);
         }
         was_locking
@@ -210,7 +210,7 @@ impl Step<'_> {
                 MemoryOperation::Atomic => {
                     let commutes = if frees_lock { warp.update_commutes } else { opcode.commutes() && inputs == 0 };
                     let mark = if commutes { Mark::UntilAllHaveUpdated } else { Mark::UntilOverwritten };
-                    for word in lanes_of(access.mask).flat_map(|lane| words(access, lane)) {
+                    for word in each_lane(access.mask).flat_map(|lane| words(access, lane)) {
                         if access.space == MemorySpace::Global && !marks.contains_key(&word) {
                             memory.updated.push(word);
                         }
@@ -245,12 +245,12 @@ fn words(access: &MemoryAccess, lane: usize) -> impl Iterator<Item = u64> {
 
 /// The lanes that reach a marked word.
 fn marked(marks: &Marks, access: &MemoryAccess) -> u32 {
-    let lanes = lanes_of(if marks.is_empty() { 0 } else { access.mask });
+    let lanes = each_lane(if marks.is_empty() { 0 } else { access.mask });
     lanes.filter(|&lane| words(access, lane).any(|word| marks.contains_key(&word))).fold(0, |all, lane| all | 1 << lane)
 }
 
 fn store(marks: &mut Marks, access: &MemoryAccess, unordered: u32) {
-    for lane in lanes_of(access.mask) {
+    for lane in each_lane(access.mask) {
         if unordered >> lane & 1 != 0 {
             marks.extend(words(access, lane).map(|word| (word, Mark::UntilOverwritten)));
         } else if access.bytes >= 4 {
@@ -262,7 +262,7 @@ fn store(marks: &mut Marks, access: &MemoryAccess, unordered: u32) {
 /// Returns the lanes that load something unordered.
 fn follow_local(local: &mut FxHashMap<u64, u32>, access: &MemoryAccess, unordered: u32) -> u32 {
     let mut loaded = 0;
-    for lane in lanes_of(access.mask) {
+    for lane in each_lane(access.mask) {
         for word in words(access, lane) {
             let (mask, bit) = (local.entry(word).or_default(), 1 << lane);
             match access.operation {

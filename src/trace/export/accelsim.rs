@@ -14,7 +14,7 @@ use std::rc::Rc;
 use crate::mem::{LOCAL_WINDOW, SHARED_WINDOW};
 use crate::observe::*;
 use crate::trace::text::{mnemonic, printable};
-use crate::trace::{Filter, Launch, Trace, TraceError, lanes_of};
+use crate::trace::{Filter, Launch, Trace, TraceError, each_lane};
 
 /// The opcodes of Accel-Sim's Kepler table, less those of surfaces. Any other aborts its reader.
 const KNOWN_OPCODES: &str = "\
@@ -201,7 +201,7 @@ fn write_line(instruction: &GpuInstruction, launch: &Launch, line: &mut String) 
     write!(line, "{:04x} {mask:08x} {} {opcode} {}", instruction.pc, list(destination.as_slice()), list(&sources))?;
     if is_memory {
         write!(line, " {} 0", accesses.first().map_or(4, |access| access.bytes))?;
-        for lane in lanes_of(mask) {
+        for lane in each_lane(mask) {
             let access = accesses.iter().find(|access| access.mask >> lane & 1 != 0);
             let window = |space| match space {
                 MemorySpace::Shared => SHARED_WINDOW.start,

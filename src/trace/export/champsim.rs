@@ -4,10 +4,10 @@
 
 use std::io::Write;
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, OpAccess, Register};
+use iced_x86::{FlowControl, InstructionInfoFactory, OpAccess, Register};
 
 use crate::observe::{Event, X86Instruction};
-use crate::trace::{Filter, Trace, TraceError};
+use crate::trace::{Filter, Trace, TraceError, decode_x86};
 
 const STACK_POINTER: u8 = 6;
 const FLAGS: u8 = 25;
@@ -34,8 +34,7 @@ pub fn write(trace: &Trace, filter: &Filter, output: &mut dyn Write) -> Result<(
 }
 
 pub(super) fn encode(executed: &X86Instruction, next: Option<u64>, factory: &mut InstructionInfoFactory) -> [u8; 64] {
-    let bitness = if executed.long_mode { 64 } else { 32 };
-    let instruction = Decoder::with_ip(bitness, &executed.bytes, executed.address, DecoderOptions::NONE).decode();
+    let instruction = decode_x86(executed);
     let (mut reads, mut writes) = (Vec::new(), Vec::new());
     for used in factory.info(&instruction).used_registers() {
         use OpAccess::*;

@@ -6,14 +6,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, OpAccess, Register};
+use iced_x86::{InstructionInfoFactory, OpAccess, Register};
 use rustc_hash::FxHashMap;
 
 use super::Records;
 use super::kanata::advance;
 use crate::observe::{Event, X86Instruction, X86Timing};
-use crate::trace::TraceError;
 use crate::trace::text::x86_disassembly;
+use crate::trace::{TraceError, decode_x86};
 
 /// Stands for the flags.
 const FLAGS: Register = Register::None;
@@ -82,8 +82,7 @@ impl Log {
         factory: &mut InstructionInfoFactory,
     ) -> Vec<u64> {
         use OpAccess::*;
-        let bitness = if executed.long_mode { 64 } else { 32 };
-        let instruction = Decoder::new(bitness, &executed.bytes, DecoderOptions::NONE).decode();
+        let instruction = decode_x86(executed);
         let used = factory.info(&instruction).used_registers();
         let all_but = |others: [OpAccess; 2]| {
             used.iter().filter(move |used| !others.contains(&used.access())).map(|used| used.register().full_register())

@@ -8,6 +8,7 @@ use super::Records;
 use crate::clock::SimTime;
 use crate::observe::statistics::spreadsheet_text;
 use crate::observe::*;
+use crate::trace::operands::split_guard;
 use crate::trace::source::Source;
 use crate::trace::text::{self, word};
 use crate::trace::{Launch, Record, TraceError};
@@ -114,14 +115,10 @@ fn object(record: &Record) -> Map<String, Value> {
 fn gpu_instruction(instruction: &GpuInstruction, launch: &Launch) -> Value {
     let GpuInstruction { warp, pc, active, executed, timing, .. } = instruction;
     // The guard has a field of its own, because a spreadsheet takes text that starts with @ for a formula.
-    let text = launch.disassembly(*pc);
-    let (guard, text) =
-        text.strip_prefix('@').and_then(|text| text.split_once(' ')).map_or((None, text), |(g, t)| (Some(g), t));
+    let (guard, text) = split_guard(launch.disassembly(*pc));
     let line = launch.line(*pc);
-    let waited = timing.map(|timing| {
-        let waits = Stall::ALL.into_iter().zip(timing.waited).filter(|(_, cycles)| *cycles > 0);
-        Map::from_iter(waits.map(|(stall, cycles)| (stall.name().to_owned(), cycles.into())))
-    });
+    let waited = timing
+        .map(|timing| Map::from_iter(text::waits(&timing).map(|(reason, cycles)| (reason.to_owned(), cycles.into()))));
     json!({
         "kind": "gpu", "cycle": timing.map(|timing| timing.issued), "smx": timing.map(|timing| timing.smx),
         "block": warp.block, "warp": warp.warp, "pc": pc, "mask": active, "executed": executed,

@@ -5,7 +5,7 @@
 
 use super::wire::{Wire, put_signed_run, take};
 use crate::observe::*;
-use crate::trace::{even_step, lanes_of, widened};
+use crate::trace::{each_lane, even_step, widened};
 
 const PARTLY_ACTIVE: u8 = 1;
 const PARTLY_EXECUTED: u8 = 2;
@@ -78,7 +78,7 @@ impl Previous {
         let (smx, issued) = (take(input)?, take_difference(&mut self.issued, input)?);
         let completed = if completed { Some(issued.wrapping_add(take(input)?)) } else { None };
         let mut waited = [0; Stall::COUNT];
-        for reason in lanes_of(take(input)?) {
+        for reason in each_lane(take(input)?) {
             *waited.get_mut(reason)? = take(input)?;
         }
         Some(Timing { smx, issued, completed, waited })
@@ -156,22 +156,22 @@ pub fn take_few<T>(input: &mut &[u8], item: impl Fn(&mut &[u8]) -> Option<T>) ->
 }
 
 fn put_lanes(values: &[u64; 32], mask: u32, output: &mut Vec<u8>) {
-    let Some(first) = lanes_of(mask).next() else { return };
+    let Some(first) = each_lane(mask).next() else { return };
     let step = even_step(mask, values);
     (values[first], step).put(output);
     if step.is_none() {
-        let neighbours = lanes_of(mask).zip(lanes_of(mask & (mask - 1)));
+        let neighbours = each_lane(mask).zip(each_lane(mask & (mask - 1)));
         put_signed_run(neighbours.map(|(before, lane)| values[lane].wrapping_sub(values[before]) as i64), output);
     }
 }
 
 fn take_lanes(mask: u32, input: &mut &[u8]) -> Option<[u64; 32]> {
     let mut values = [0; 32];
-    let Some(first) = lanes_of(mask).next() else { return Some(values) };
+    let Some(first) = each_lane(mask).next() else { return Some(values) };
     let (start, step): (u64, Option<i64>) = take(input)?;
     values[first] = start;
     let mut previous = start;
-    for lane in lanes_of(mask).skip(1) {
+    for lane in each_lane(mask).skip(1) {
         values[lane] = match step {
             Some(step) => start.wrapping_add_signed(step.wrapping_mul((lane - first) as i64)),
             None => take_difference(&mut previous, input)?,

@@ -3,7 +3,7 @@
 use super::x86::register_code;
 use crate::observe::{Effects, Event, GpuInstruction, MemoryOperation, MemorySpace};
 use crate::trace::touch::{self, Cover, Span, Use};
-use crate::trace::{Launch, even_step, lanes_of, widened};
+use crate::trace::{Launch, each_lane, even_step, widened};
 
 /// Memory and code are noted by pages and by sectors, of 2 to the power of so many bytes.
 pub const PAGE_SHIFT: u32 = 12;
@@ -185,7 +185,7 @@ impl Keys {
         for access in effects.accesses.iter().filter(|access| access.space != MemorySpace::Global) {
             *scales |= self.add_lanes(&access.addresses, access.mask);
             let written = if access.operation == MemoryOperation::Load { 0 } else { access.mask };
-            for offset in lanes_of(written).map(|lane| access.addresses[lane]) {
+            for offset in each_lane(written).map(|lane| access.addresses[lane]) {
                 let is_shared = access.space == MemorySpace::Shared;
                 self.insert(if is_shared { Key::Shared { block, offset } } else { Key::Local { block, offset } });
             }
@@ -194,7 +194,7 @@ impl Keys {
 
     /// Returns the bit of the scale that it has used, if any.
     fn add_lanes(&mut self, values: &[u64; 32], mask: u32) -> u16 {
-        let Some(first) = lanes_of(mask).next() else { return 0 };
+        let Some(first) = each_lane(mask).next() else { return 0 };
         let step = even_step(mask, values).map(i64::unsigned_abs);
         let scale_of = |step: u64| SCALES.into_iter().rfind(|&scale| scale <= step.trailing_zeros());
         match step.zip(step.and_then(scale_of)) {
@@ -207,7 +207,7 @@ impl Keys {
                 }
                 return 1 << scale;
             }
-            _ => lanes_of(mask).for_each(|lane| _ = self.insert(Key::Value(values[lane] as u32))),
+            _ => each_lane(mask).for_each(|lane| _ = self.insert(Key::Value(values[lane] as u32))),
         }
         0
     }

@@ -10,7 +10,7 @@ use crate::observe::*;
 use crate::testing::{Damage, for_any, seeded};
 use crate::trace::browse::Browser;
 use crate::trace::synthetic::{Run, clock, everything, record};
-use crate::trace::{Filter, Problem, Recorder, Trace, TraceError, diff, export, lanes_of, text};
+use crate::trace::{Filter, Problem, Recorder, Trace, TraceError, diff, each_lane, export, text};
 
 fn read(trace: &Trace, filter: &Filter) -> Result<Vec<Event>, TraceError> {
     trace.records(filter).map(|record| Ok(record?.event)).collect()
@@ -240,7 +240,7 @@ fn the_sieve_has_every_lane_s_value_however_the_lanes_step() {
                 effects: Some(effects.into()),
                 ..Default::default()
             }));
-            words.extend(lanes_of(executed).map(|lane| lanes[lane]));
+            words.extend(each_lane(executed).map(|lane| lanes[lane]));
         }
         let (_file, trace) = record(&events);
         assert!(words.into_iter().all(|word| trace.may_have_value(0, word)));

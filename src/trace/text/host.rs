@@ -2,17 +2,13 @@
 
 use std::fmt::Write as _;
 
-use crate::mem::Width;
 use crate::observe::{CallAccess, ObjectFile, Symbol, X86Access, X86Instruction, X86Timing};
+use crate::trace::operands::{decode_x86, x86_width};
 use crate::trace::source::Source;
 
 /// The titles of the columns of an [`x86_line`].
 pub const X86_COLUMNS: &str = "          time  thread       address  function               \
                                instruction                          effects, source";
-
-pub fn x86_width(instruction: &X86Instruction) -> Width {
-    if instruction.long_mode { Width::Bits64 } else { Width::Bits32 }
-}
 
 /// An x86 instruction in Intel's syntax.
 pub fn x86_disassembly(instruction: &X86Instruction) -> String {
@@ -21,8 +17,7 @@ pub fn x86_disassembly(instruction: &X86Instruction) -> String {
 
 /// The same, with the function that a direct call or jump goes to.
 pub fn x86_code(instruction: &X86Instruction) -> String {
-    let target =
-        crate::x86::decode(&instruction.bytes, instruction.address, x86_width(instruction)).near_branch_target();
+    let target = decode_x86(instruction).near_branch_target();
     let function = instruction.object.as_ref().and_then(|object| object.function_at(target));
     let named = function.map(|function| format!(" <{}>", within_function(function, target)));
     x86_disassembly(instruction) + &named.unwrap_or_default()

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 pub use arguments::{arguments, constant_meaning, constant_name};
 pub use host::*;
 
-use super::{Launch, Ranges, even_step, lanes_of, touch};
+use super::{Launch, Ranges, each_lane, even_step, touch};
 use crate::observe::*;
 
 /// The titles of the columns of an [`instruction_line`].
@@ -84,6 +84,11 @@ pub fn instruction_line(instruction: &GpuInstruction, launch: &Launch) -> String
             .map_or(String::new(), |(n, stall)| format!("{n} {}", stall.name())),
         launch.quote(pc).unwrap_or_default(),
     )
+}
+
+/// The name of each reason for which an instruction waited, with its cycles.
+pub fn waits(timing: &Timing) -> impl Iterator<Item = (&'static str, u32)> {
+    Stall::ALL.map(Stall::name).into_iter().zip(timing.waited).filter(|&(_, cycles)| cycles > 0)
 }
 
 /// All the cycles that an instruction waited, and the reason for most of them.
@@ -184,7 +189,7 @@ pub fn register_name(register: u8) -> String {
 
 /// One line if the values step evenly from lane to lane, else a table.
 fn lane_lines(title: &str, mask: u32, values: &[u64; 32], digits: usize) -> Vec<String> {
-    let Some(first) = lanes_of(mask).next() else { return Vec::new() };
+    let Some(first) = each_lane(mask).next() else { return Vec::new() };
     let lanes = if mask == u32::MAX { String::new() } else { format!("  (lanes {mask:08x})") };
     let row = |row: usize| {
         let cell = |lane: usize| match mask >> lane & 1 {

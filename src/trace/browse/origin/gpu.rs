@@ -3,10 +3,10 @@
 use super::{Input, Location, Written, low_bytes};
 use crate::observe::*;
 use crate::trace::browse::warps::WarpState;
-use crate::trace::operands::{operands, predicates_read, split_guard};
+use crate::trace::operands::{guard, operands, predicates_read};
 use crate::trace::text::{self, mnemonic};
 use crate::trace::touch::{self, Span};
-use crate::trace::{Launch, lanes_of};
+use crate::trace::{Launch, each_lane};
 
 /// Those that make its result come first. `sought` is what the user has followed here, and `before` the warp's state.
 pub fn warp_inputs(
@@ -47,7 +47,7 @@ pub fn warp_inputs(
         inputs.extend(predicates.map(|predicate| Input::of_predicate(warp, lane, predicate)));
     }
     // For a branch, or a lane that is held back, the guard is what matters.
-    let guard = split_guard(&listed.text).0.map(|guard| Input::of_predicate(warp, lane, guard));
+    let guard = guard(&listed.text).map(|guard| Input::of_predicate(warp, lane, guard));
     let is_incidental =
         instruction.executed >> lane & 1 != 0 && !(effects.registers.is_empty() && effects.accesses.is_empty());
     inputs.extend(guard.map(|guard| Input { is_incidental, ..guard }));
@@ -189,6 +189,6 @@ pub fn written(instruction: &GpuInstruction, launch: &Launch, location: Location
         Some(Written { lane: Some(lane), ..written })
     };
     // Lanes write in the order of their numbers. Taking a lock counts as an atomic, though it writes nothing.
-    let written = lanes_of(access.mask & lanes).filter_map(of_lane).last();
+    let written = each_lane(access.mask & lanes).filter_map(of_lane).last();
     written.filter(|_| !launch.disassembly(instruction.pc).contains("LDSLK"))
 }

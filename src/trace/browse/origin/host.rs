@@ -6,6 +6,7 @@ use super::{Input, Location, Written, part_of, source_of};
 use crate::clock::SimTime;
 use crate::observe::*;
 use crate::trace::browse::threads::ThreadState;
+use crate::trace::operands::{decode_x86, x86_width};
 use crate::trace::touch::{self, Span};
 use crate::trace::{Launch, Record, text};
 use crate::x86;
@@ -87,8 +88,7 @@ fn read(access: &X86Access, space: u32, part: Option<Span>, object: Option<&Obje
 /// Memory comes first, then registers that hold data, then those that make addresses. Where an instruction only moves
 /// bytes, its source is narrowed to those that are `sought`.
 pub fn x86_inputs(instruction: &X86Instruction, sought: Option<Location>, before: &ThreadState) -> Vec<Input> {
-    let width = text::x86_width(instruction);
-    let decoded = x86::decode(&instruction.bytes, instruction.address, width);
+    let (decoded, width) = (decode_x86(instruction), x86_width(instruction));
     let moved =
         sought.filter(|_| is_plain_move(decoded.mnemonic())).and_then(|sought| offsets_in_result(instruction, sought));
     let narrowed = |start: u64, bytes: u64| source_of(moved?, touch::span(0, bytes)?, start);

@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use super::pane;
-use crate::observe::{GpuInstruction, Stall};
+use crate::observe::GpuInstruction;
 use crate::trace::browse::Browser;
 use crate::trace::browse::warps::WarpState;
 use crate::trace::{Launch, text};
@@ -94,8 +94,7 @@ pub fn warp_pane(instruction: &GpuInstruction, launch: &Launch, state: &WarpStat
     };
     row("lanes", (0..32).map(lane).collect());
     if let Some(timing) = &instruction.timing {
-        let waits = Stall::ALL.into_iter().zip(timing.waited).filter(|(_, cycles)| *cycles > 0);
-        let waits: Vec<_> = waits.map(|(stall, cycles)| format!("{cycles} {}", stall.name())).collect();
+        let waits: Vec<_> = text::waits(timing).map(|(reason, cycles)| format!("{cycles} {reason}")).collect();
         row("waited", if waits.is_empty() { "0".into() } else { waits.join(", ") });
     }
     if state.stack.is_empty() {

@@ -9,6 +9,8 @@ use crate::observe::{Event, Kind, Kinds};
 /// Launches and host functions that its filter does not want run at full speed.
 pub struct Selector {
     filter: Filter,
+    /// Whether the filter chooses by more than the kind of an event.
+    is_restricted: bool,
     launches: Launches,
     wanted: Kinds,
     /// The kinds of the events that have been offered, and of those that were kept.
@@ -21,7 +23,8 @@ pub struct Selector {
 impl Selector {
     pub fn new(filter: Filter) -> Self {
         let (launches, wanted, seen, kept) = Default::default();
-        let mut selector = Self { awaited: filter.functions.clone(), filter, launches, wanted, seen, kept };
+        let (awaited, is_restricted) = (filter.functions.clone(), !filter.flags().is_empty());
+        let mut selector = Self { awaited, is_restricted, filter, launches, wanted, seen, kept };
         selector.update_wanted();
         selector
     }
@@ -49,7 +52,7 @@ impl Selector {
         {
             self.awaited.retain(|name| !function.is_called(name));
         }
-        if self.filter.accepts(event, launch.as_deref()) {
+        if self.filter.kinds.contains(kind) && (!self.is_restricted || self.filter.accepts(event, launch.as_deref())) {
             self.kept = self.kept | kind;
             keep(launch.as_ref());
         }

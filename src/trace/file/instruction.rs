@@ -1,7 +1,7 @@
 //! The compact form of warp instructions, which are nearly all of a trace.
 //!
 //! Fields are differences from the instruction before, or left out when they have their usual value. The lanes of a
-//! register mostly step evenly, and are then stored as a start and a step.
+//! register mostly step evenly, and are then stored as a start and a step; others as differences, or else as they are.
 
 use super::wire::{Wire, put_signed_run, take};
 use crate::observe::*;
@@ -13,6 +13,13 @@ const TIMED: u8 = 4;
 const COMPLETED: u8 = 8;
 const HAS_EFFECTS: u8 = 16;
 const HAS_TEXELS: u8 = 32;
+
+/// How the lanes after the first are stored. Format 1 has no `WORDS`.
+const DIFFERENCES: u8 = 0;
+const EVEN_STEP: u8 = 1;
+const WORDS: u8 = 2;
+/// A difference of this size takes as many bytes as a word.
+const LONG_DIFFERENCE: u64 = 1 << 20;
 
 /// What differences are taken from: the previous instruction of the chunk.
 #[derive(Default)]
@@ -157,25 +164,43 @@ pub fn take_few<T>(input: &mut &[u8], item: impl Fn(&mut &[u8]) -> Option<T>) ->
 
 fn put_lanes(values: &[u64; 32], mask: u32, output: &mut Vec<u8>) {
     let Some(first) = each_lane(mask).next() else { return };
-    let step = even_step(mask, values);
-    (values[first], step).put(output);
-    if step.is_none() {
-        let neighbours = each_lane(mask).zip(each_lane(mask & (mask - 1)));
-        put_signed_run(neighbours.map(|(before, lane)| values[lane].wrapping_sub(values[before]) as i64), output);
+    values[first].put(output);
+    if let Some(step) = even_step(mask, values) {
+        return (EVEN_STEP, step).put(output);
+    }
+    let mut packed = *values;
+    if mask != u32::MAX {
+        each_lane(mask).zip(&mut packed).for_each(|(lane, place)| *place = values[lane]);
+    }
+    let packed = &packed[..mask.count_ones() as usize];
+    let differences = packed[1..].iter().zip(packed).map(|(value, before)| value.wrapping_sub(*before) as i64);
+    let long = differences.clone().filter(|difference| difference.unsigned_abs() >= LONG_DIFFERENCE).count();
+    // Floats and hashes are far apart, and quicker to copy than to encode.
+    if 4 * long >= 3 * differences.len() && packed.iter().fold(0, |bits, value| bits | value) <= u32::MAX.into() {
+        output.push(WORDS);
+        output.extend(packed[1..].iter().flat_map(|&value| (value as u32).to_le_bytes()));
+    } else {
+        output.push(DIFFERENCES);
+        put_signed_run(differences, output);
     }
 }
 
 fn take_lanes(mask: u32, input: &mut &[u8]) -> Option<[u64; 32]> {
-    let mut values = [0; 32];
-    let Some(first) = each_lane(mask).next() else { return Some(values) };
-    let (start, step): (u64, Option<i64>) = take(input)?;
-    values[first] = start;
-    let mut previous = start;
-    for lane in each_lane(mask).skip(1) {
-        values[lane] = match step {
-            Some(step) => start.wrapping_add_signed(step.wrapping_mul((lane - first) as i64)),
-            None => take_difference(&mut previous, input)?,
-        };
+    let (mut values, mut lanes) = ([0; 32], each_lane(mask));
+    let Some(first) = lanes.next() else { return Some(values) };
+    let mut value: u64 = take(input)?;
+    values[first] = value;
+    match take(input)? {
+        EVEN_STEP => {
+            let step: i64 = take(input)?;
+            lanes.for_each(|lane| values[lane] = value.wrapping_add_signed(step.wrapping_mul((lane - first) as i64)));
+        }
+        DIFFERENCES => lanes.try_for_each(|lane| take_difference(&mut value, input).map(|it| values[lane] = it))?,
+        WORDS => {
+            let (words, _) = input.split_off(..4 * (mask.count_ones() as usize - 1))?.as_chunks();
+            lanes.zip(words).for_each(|(lane, word)| values[lane] = u32::from_le_bytes(*word).into());
+        }
+        _ => return None,
     }
     Some(values)
 }

@@ -139,10 +139,11 @@ impl Keys {
     fn insert(&mut self, key: Key) -> bool {
         let hash = key.hash();
         let is_new =
-            std::mem::replace(&mut self.recent[hash as usize % Self::RECENT], hash) != hash || hash == u64::MAX;
-        if is_new {
-            self.hashes.push(hash);
-        }
+            (std::mem::replace(&mut self.recent[hash as usize % Self::RECENT], hash) != hash) | (hash == u64::MAX);
+        // A branch on that would be mispredicted often.
+        let length = self.hashes.len();
+        self.hashes.push(hash);
+        self.hashes.truncate(length + usize::from(is_new));
         is_new
     }
 

@@ -248,6 +248,26 @@ fn the_sieve_has_every_lane_s_value_however_the_lanes_step() {
 }
 
 #[test]
+fn lanes_come_back_whether_they_are_near_each_other_or_far_apart() {
+    let mask = prop_oneof![Just(u32::MAX), any::<u32>()];
+    for_any(10, prop::collection::vec((any::<[u64; 32]>(), 0..64_u32, mask), 40), |rows| {
+        let mut events = Run::default().events()[..1].to_vec();
+        for (bits, shift, mask) in rows {
+            let addresses = std::array::from_fn(|lane| if mask >> lane & 1 != 0 { bits[lane] >> shift } else { 0 });
+            let (space, operation) = (MemorySpace::Global, MemoryOperation::Load);
+            let effects = Effects {
+                registers: vec![RegisterValue { register: 0, lanes: addresses.map(|it| it as u32) }],
+                accesses: vec![MemoryAccess { space, operation, bytes: 1, mask, addresses }],
+                ..Default::default()
+            };
+            let instruction = GpuInstruction { executed: mask, effects: Some(effects.into()), ..Default::default() };
+            events.push(Event::GpuInstruction(instruction));
+        }
+        assert_eq!(read(&record(&events).1, &everything()).unwrap(), events);
+    });
+}
+
+#[test]
 fn a_run_of_numbers_has_the_bytes_of_each() {
     for_any(50, prop::collection::vec((any::<i64>(), 0..64).prop_map(|(bits, shift)| bits >> shift), 64), |values| {
         let mut run = Vec::new();

@@ -61,6 +61,7 @@ macro_rules! wire_enum {
 pub(super) use {wire_enum, wire_struct};
 
 impl Wire for u8 {
+    #[inline]
     fn put(&self, output: &mut Vec<u8>) {
         output.push(*self);
     }
@@ -73,6 +74,7 @@ impl Wire for u8 {
 macro_rules! wire_unsigned {
     ($($type:ty),*) => {$(
         impl Wire for $type {
+            #[inline]
             fn put(&self, output: &mut Vec<u8>) {
                 let mut rest = *self;
                 while rest >= 0x80 {
@@ -101,6 +103,7 @@ wire_unsigned!(u16, u32, u64, u128);
 
 /// Zigzag: small magnitudes of either sign are short.
 impl Wire for i64 {
+    #[inline]
     fn put(&self, output: &mut Vec<u8>) {
         zigzag(*self).put(output);
     }
@@ -117,21 +120,26 @@ fn zigzag(value: i64) -> u64 {
 /// Writes what `put` would for each value. Lanes' differences are most of a trace, and their lengths are unpredictable,
 /// so this has no branch for each byte.
 #[inline]
-pub fn put_signed_run(values: impl Iterator<Item = i64>, output: &mut Vec<u8>) {
+pub fn put_signed_run(values: impl ExactSizeIterator<Item = i64>, output: &mut Vec<u8>) {
     const MORE: u64 = 0x8080_8080_8080_8080;
-    for value in values.map(zigzag) {
-        if value >> 35 != 0 {
-            value.put(output);
-            continue;
+    const MOST_BYTES: usize = 10;
+    let mut end = output.len();
+    output.resize(end + MOST_BYTES * values.len() + size_of::<u64>(), 0);
+    for mut value in values.map(zigzag) {
+        while value >> 35 != 0 {
+            output[end] = value as u8 | 0x80;
+            (value, end) = (value >> 7, end + 1);
         }
-        let (length, last) = (output.len(), (value | 1).ilog2() / 7);
+        let last = (value | 1).ilog2() / 7;
         let groups = (0..5).fold(0, |bytes, group| bytes | (value >> (7 * group) & 0x7f) << (8 * group));
-        output.extend_from_slice(&(groups | MORE & ((1 << (8 * last)) - 1)).to_le_bytes());
-        output.truncate(length + last as usize + 1);
+        output[end..][..size_of::<u64>()].copy_from_slice(&(groups | MORE & ((1 << (8 * last)) - 1)).to_le_bytes());
+        end += last as usize + 1;
     }
+    output.truncate(end);
 }
 
 impl Wire for bool {
+    #[inline]
     fn put(&self, output: &mut Vec<u8>) {
         output.push(u8::from(*self));
     }

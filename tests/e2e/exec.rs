@@ -32,7 +32,7 @@ fn conforms(name: &str, flags: &[&str], modes: &[&str]) {
 #[ignore = "needs nvcc; run scripts/test"]
 fn every_vector_unit_gives_the_workloads_the_same_statistics() {
     for (name, size) in crate::workloads::WORKLOADS {
-        let program = workload(name, &["-m64"]);
+        let program = workload(name, &[]);
         let outcome = |unit: &String| {
             let finished =
                 run(&["--mode", "timing", "--set", &format!("gpu.vector_unit={unit}")], &program, &[size]).success();

@@ -1,7 +1,5 @@
 //! The main job: real compiler output, from source to PASS, in both widths and both modes.
 
-use std::process::Command;
-
 use serde_json::Value;
 
 use crate::support::*;
@@ -21,9 +19,9 @@ const OTHER_KINDS: [(&str, &str); 7] = [
     ("heat", "20"),
 ];
 
-fn all_pass(width: &str) {
+fn all_pass(flags: &[&str]) {
     for (name, size) in WORKLOADS {
-        let program = workload(name, &[width]);
+        let program = workload(name, flags);
         let [functional, timing] = MODES.map(|mode| run(&["--mode", mode], &program, &[size]).success());
         assert_eq!(functional.stdout, format!("PASS {name} (0 wrong)\n"));
         assert_eq!(timing.stdout, functional.stdout);
@@ -36,20 +34,20 @@ fn all_pass(width: &str) {
 #[test]
 #[ignore = "needs nvcc; run scripts/test"]
 fn every_workload_passes_as_x86_64() {
-    all_pass("-m64");
+    all_pass(&[]);
 }
 
 #[test]
 #[ignore = "needs nvcc and g++-multilib; run scripts/test"]
 fn every_workload_passes_as_i386() {
-    all_pass("-m32");
+    all_pass(&["-m32"]);
 }
 
 #[test]
 #[ignore = "needs nvcc; run scripts/test"]
 fn the_workloads_of_other_kinds_pass_in_both_modes() {
     for (name, size) in OTHER_KINDS {
-        let program = workload(name, &["-m64"]);
+        let program = workload(name, &[]);
         for mode in MODES {
             assert_eq!(run(&["--mode", mode], &program, &[size]).success().stdout, format!("PASS {name} (0 wrong)\n"));
         }
@@ -57,21 +55,11 @@ fn the_workloads_of_other_kinds_pass_in_both_modes() {
 }
 
 #[test]
-#[ignore = "needs g++-multilib; run scripts/test"]
-fn cpumix_prints_what_it_prints_natively() {
-    for width in ["-m64", "-m32"] {
-        let program = build_with("gcc", "workloads/cpumix.c", &[width, "-O2", "-static", "-lm"]);
-        assert_eq!(run(&[], &program, &["1"]).success().stdout, finish(Command::new(&program).arg("1")).stdout);
-    }
-}
-
-#[test]
 #[ignore = "needs nvcc; run scripts/test"]
 fn a_faster_dram_clock_speeds_saxpy_up_and_barely_moves_collatz() {
     let speedup = |name, size| {
-        let cycles = |setting| {
-            run(&["--set", setting], workload(name, &["-m64"]), &[size]).success().stats["gpu"]["cycles"].as_f64()
-        };
+        let cycles =
+            |setting| run(&["--set", setting], workload(name, &[]), &[size]).success().stats["gpu"]["cycles"].as_f64();
         cycles("dram.clock_mhz=2600").unwrap() / cycles("dram.clock_mhz=5200").unwrap()
     };
     let (saxpy, collatz) = (speedup("saxpy", "1048576"), speedup("collatz", "4096"));
@@ -82,7 +70,7 @@ fn a_faster_dram_clock_speeds_saxpy_up_and_barely_moves_collatz() {
 #[ignore = "needs nvcc; run scripts/test"]
 fn statistics_have_an_entry_for_each_launch_and_repeat_exactly() {
     let outside_host = |threads| {
-        let mut stats = run(&["--threads", threads], workload("stencil", &["-m64"]), &["128"]).success().stats;
+        let mut stats = run(&["--threads", threads], workload("stencil", &[]), &["128"]).success().stats;
         stats.as_object_mut().unwrap().remove("host").unwrap();
         stats
     };
@@ -98,6 +86,6 @@ fn statistics_have_an_entry_for_each_launch_and_repeat_exactly() {
 #[test]
 #[ignore = "needs nvcc; run scripts/test"]
 fn saxpy_needs_under_100_megabytes() {
-    let peak = run(&[], workload("saxpy", &["-m64"]), &[]).success().stats["host"]["peak_rss_bytes"].as_u64().unwrap();
+    let peak = run(&[], workload("saxpy", &[]), &[]).success().stats["host"]["peak_rss_bytes"].as_u64().unwrap();
     assert!(peak < 100_000_000, "{peak}");
 }

@@ -1,10 +1,9 @@
 //! Every key of the timed CPU changes something, and no value changes what a program computes.
 
-use proptest::prelude::RngExt;
-use proptest::test_runner::{RngAlgorithm, TestRng};
+use std::collections::HashMap;
 
-use super::keys::{Key, all_keys, effects};
-use crate::support::{Finished, build_with, run};
+use super::keys::{Key, all_keys, effects, extreme_settings, run_unless_refused};
+use crate::support::{Finished, build_with};
 
 /// A CPU so small that the probe overflows all its caches, with the policies that have keys of their own.
 const SMALL_CPU: &str = "cpu.model=out-of-order cpu_l1i.size=2KiB cpu_l1d.size=2KiB cpu_l2.size=8KiB cpu_l3.size=32KiB \
@@ -26,21 +25,16 @@ fn keys() -> Vec<Key> {
     all_keys().into_iter().filter(Key::is_of_timed_cpu).collect()
 }
 
-/// Runs the probe on the small CPU with these changes, unless they contradict each other.
+/// Runs the probe on the small CPU with these changes.
 fn run_probe(settings: &[&str]) -> Option<Finished> {
     let probe = build_with("gcc", "tests/e2e/accuracy/cpu_probe.c", &["-O1", "-static", "-pthread"]);
-    let settings = SMALL_CPU.split(' ').chain(settings.iter().copied());
-    let options: Vec<&str> = settings.flat_map(|setting| ["--set", setting]).collect();
-    let finished = run(&options, probe, &[]);
-    let is_refused = finished.status == 125 && finished.stderr.contains("it must be at least");
-    assert!(is_refused || finished.status == 0, "{options:?}: status {}\n{}", finished.status, finished.stderr);
-    (!is_refused).then_some(finished)
+    run_unless_refused(&probe, "timing", SMALL_CPU.split(' ').chain(settings.iter().copied()))
 }
 
 #[test]
 fn every_key_changes_something() {
-    let plain = run_probe(&[]).map(effects);
-    let changes_something = |key: &Key| {
+    let mut baselines = HashMap::new();
+    let mut changes_something = |key: &Key| {
         let (section, name) = key.name.split_once('.').unwrap();
         let prefetcher = ["stream", "stride", "next-line"].into_iter().filter(|_| name.starts_with("prefetch_"));
         let own = COMPANIONS.iter().filter(|(start, _)| key.name.starts_with(start)).map(|(_, it)| it.to_string());
@@ -49,9 +43,9 @@ fn every_key_changes_something() {
             let with = |setting: Option<&str>| {
                 run_probe(&[companion.as_deref(), setting].into_iter().flatten().collect::<Vec<_>>()).map(effects)
             };
-            let usual = if companion.is_some() { with(None) } else { plain.clone() };
+            let usual = baselines.entry(companion.clone()).or_insert_with(|| with(None));
             let settings: Vec<_> = key.extremes.iter().map(|value| format!("{}={value}", key.name)).collect();
-            settings.iter().any(|setting| with(Some(setting.as_str())).is_some_and(|seen| Some(seen) != usual))
+            settings.iter().any(|setting| with(Some(setting.as_str())).is_some_and(|seen| Some(seen) != *usual))
         })
     };
     let idle: Vec<String> = keys().into_iter().filter(|key| !changes_something(key)).map(|key| key.name).collect();
@@ -61,11 +55,7 @@ fn every_key_changes_something() {
 #[test]
 fn extreme_values_leave_the_result_alone() {
     let (keys, expected) = (keys(), run_probe(&["cpu.model=fixed"]).unwrap().stdout);
-    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    let mut any_extreme = || {
-        let key = &keys[random.random_range(..keys.len())];
-        format!("{}={}", key.name, key.extremes[random.random_range(..key.extremes.len())])
-    };
+    let mut any_extreme = extreme_settings(&keys);
     let is_accepted = |settings: &[String; 10]| {
         let finished = run_probe(&settings.each_ref().map(String::as_str));
         finished.inspect(|finished| assert_eq!(finished.stdout, expected, "{settings:?}")).is_some()

@@ -78,14 +78,31 @@ fn probe() -> PathBuf {
     build("tests/e2e/accuracy/probe.cu", &[])
 }
 
-/// Runs the probe on the small card with these changes, unless they contradict each other.
+/// Runs the probe on the small card with these changes.
 fn run_probe(probe: &Path, mode: &str, settings: &[String]) -> Option<Finished> {
-    let settings = SMALL_CARD.split(' ').chain(settings.iter().map(String::as_str));
+    run_unless_refused(probe, mode, SMALL_CARD.split(' ').chain(settings.iter().map(String::as_str)))
+}
+
+/// Runs a program with these settings, unless they contradict each other.
+pub fn run_unless_refused<'a>(
+    program: &Path,
+    mode: &'a str,
+    settings: impl Iterator<Item = &'a str>,
+) -> Option<Finished> {
     let options: Vec<&str> = settings.flat_map(|setting| ["--set", setting]).chain(["--mode", mode]).collect();
-    let finished = run(&options, probe, &[]);
+    let finished = run(&options, program, &[]);
     let is_refused = finished.status == 125 && finished.stderr.contains("it must be at least");
     assert!(is_refused || finished.status == 0, "{options:?}: status {}\n{}", finished.status, finished.stderr);
     (!is_refused).then_some(finished)
+}
+
+/// Draws settings of these keys to their extremes, in the same order in every run.
+pub fn extreme_settings(keys: &[Key]) -> impl FnMut() -> String {
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    move || {
+        let key = &keys[random.random_range(..keys.len())];
+        format!("{}={}", key.name, key.extremes[random.random_range(..key.extremes.len())])
+    }
 }
 
 /// All that the probe and the statistics show of a run, apart from the settings themselves.
@@ -141,11 +158,7 @@ fn extreme_values_leave_the_result_alone() {
 
     // Stepping through a million idle cycles at a time would be right, but slow.
     let keys: Vec<Key> = keys().into_iter().filter(|key| key.name != "gpu.skip_idle").collect();
-    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    let mut any_extreme = || {
-        let key = &keys[random.random_range(..keys.len())];
-        format!("{}={}", key.name, key.extremes[random.random_range(..key.extremes.len())])
-    };
+    let mut any_extreme = extreme_settings(&keys);
     let accepted = (0..40).filter(|_| check(&[(); 12].map(|()| any_extreme()))).count();
     assert!(accepted >= 20, "only {accepted} mixtures were valid");
 }

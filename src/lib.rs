@@ -18,6 +18,7 @@ mod check;
 mod cli;
 mod clock;
 mod config;
+mod confine;
 mod cpu;
 mod files;
 #[cfg(test)]

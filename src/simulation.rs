@@ -11,7 +11,8 @@ use tempfile::TempDir;
 
 use crate::abi::linux::{self, Program, SpawnError};
 use crate::check::Checker;
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, CpuModel};
+use crate::confine::{Quotas, Rules};
 use crate::cpu::{CpuError, TimedCpu};
 use crate::files::{Outputs, private_folders};
 use crate::gpu::kepler::asm::Replacements;
@@ -82,6 +83,11 @@ pub struct Simulation {
     /// Whether observers that are added after loading will want the source lines of host code.
     pub(crate) wants_host_lines: bool,
     pub(crate) replacements: Replacements,
+    /// The program that the first one's source has been built into, as it must be for a confined run.
+    pub(crate) built: Option<PathBuf>,
+    /// What guests may reach.
+    pub(crate) confinement: Option<Rules>,
+    pub(crate) quotas: Quotas,
 }
 
 impl Simulation {
@@ -112,6 +118,9 @@ impl Simulation {
             debugger: None,
             wants_host_lines: false,
             replacements: Replacements::default(),
+            built: None,
+            confinement: None,
+            quotas: Quotas::default(),
         }
     }
 
@@ -192,11 +201,20 @@ impl Simulation {
         self.assemble().map_err(Error)
     }
 
+    /// How a source is built: with line tables for its kernels, and for the host's code if those will be used.
+    pub(crate) fn build_options(&self) -> Vec<String> {
+        let is_timed = self.config.as_ref().is_some_and(|config| config.cpu.model != CpuModel::Fixed);
+        let wants_lines = self.wants_host_lines || is_timed || self.observers.wants(Kind::Symbols);
+        let host_option = if self.debugger.is_some() { Some("-g") } else { wants_lines.then_some("-Xcompiler=-g1") };
+        ["-lineinfo"].into_iter().chain(host_option).map(String::from).collect()
+    }
+
     fn assemble(mut self) -> Result<Loaded, Cause> {
         // SMXs that ran side by side would reach gdb's breakpoints in any order.
         if self.debugger.is_some() && self.gpu.mode != Mode::Functional {
             self.gpu.threads = 1;
         }
+        let options = self.build_options();
         let mut config = self.config.unwrap_or_default();
         config.declare(&self.policies.settings())?;
         config.validate()?;
@@ -204,8 +222,8 @@ impl Simulation {
         let words = std::iter::once(path.as_os_str()).chain(arguments.iter().map(OsString::as_os_str));
         let command = words.map(|word| word.to_string_lossy().into_owned()).collect();
         let cpu = TimedCpu::new(&config, &self.policies, self.gpu.mode == Mode::Sampled)?;
-        let wants_lines = self.wants_host_lines || cpu.is_some() || self.observers.wants(Kind::Symbols);
-        let host_option = if self.debugger.is_some() { Some("-g") } else { wants_lines.then_some("-Xcompiler=-g1") };
+
+        let ptx_compiler = Box::new(OnDemand::new(self.confinement.is_some()));
         let mut machine = Machine::new(Parts {
             cpu,
             linux: linux::Settings {
@@ -218,10 +236,12 @@ impl Simulation {
                 jit: config.cpu.jit,
                 sysroot: self.sysroot.or_else(Toolchain::default_sysroot),
                 libraries: Some(Box::new(OnDemand::default())),
+                confinement: self.confinement,
+                quotas: self.quotas,
             },
             gpu: Cards::new(&config, self.gpu, &self.policies)?,
             config,
-            ptx_compiler: Box::new(OnDemand::default()),
+            ptx_compiler,
             replacements: self.replacements,
             observers: self.observers,
             max_x86_instructions: self.max_x86_instructions,
@@ -230,10 +250,15 @@ impl Simulation {
         machine.keep_apart_from(outputs.clone());
         for mut program in self.programs {
             if Toolchain::is_source(&program.path) {
-                let folder = built.push_mut(private_folders().tempdir().map_err(Cause::Scratch)?).path();
                 let source = program.directory.clone().unwrap_or_default().join(&program.path);
                 program.alias = Some(Path::new("/").join(source.file_stem().unwrap_or_default()));
-                program.path = build(&source, folder, &outputs, host_option)?;
+                program.path = match self.built.take() {
+                    Some(product) => product,
+                    None => {
+                        let folder = built.push_mut(private_folders().tempdir().map_err(Cause::Scratch)?).path();
+                        build(&source, folder, &outputs, &options)?
+                    }
+                };
             }
             machine.spawn(&program)?;
             let folder = program.directory.unwrap_or_default();
@@ -284,15 +309,14 @@ impl Loaded {
     }
 }
 
-/// Builds a source file into `folder`, with line tables for its kernels, and with `host_option` for the host's code.
-/// No output may then replace a file that the compilers read.
-fn build(source: &Path, folder: &Path, outputs: &Outputs, host_option: Option<&str>) -> Result<PathBuf, Cause> {
+/// Builds a source file into `folder`. No output may then replace a file that the compilers read.
+fn build(source: &Path, folder: &Path, outputs: &Outputs, options: &[String]) -> Result<PathBuf, Cause> {
     if !source.exists() {
         return Err(SpawnError::NotFound(source.to_owned()).into());
     }
     let program = folder.join(source.file_stem().unwrap_or_default());
-    let options: Vec<_> = ["-lineinfo"].into_iter().chain(host_option).map(String::from).collect();
-    let built = Toolchain::open().and_then(|toolchain| toolchain.build(source, &options, &program));
+
+    let built = Toolchain::open().and_then(|toolchain| toolchain.build(source, options, &program));
     outputs.spare(built.map_err(|error| Cause::Build { path: source.to_owned(), source: error })?);
     Ok(program)
 }

@@ -41,7 +41,11 @@ impl Failure {
 
     /// For a command that `signal` has stopped before it had anything to save.
     pub fn interrupted(signal: Signal) -> Self {
-        let ending = Ending::Interrupted(Interruption::Signal(signal));
+        Self::of_ending(&Ending::Interrupted(Interruption::Signal(signal)))
+    }
+
+    /// The same for any other ending.
+    pub fn of_ending(ending: &Ending) -> Self {
         Self { message: ending.message(), status: ending.exit().status }
     }
 

@@ -4,6 +4,7 @@ mod asm;
 mod cc;
 mod completions;
 mod config;
+mod confined;
 mod disasm;
 mod failure;
 mod heap;
@@ -67,6 +68,8 @@ enum Command {
     Sweep(sweep::Args),
     #[command(hide = true)]
     SweepPoint(sweep_point::Args),
+    #[command(hide = true)]
+    Confined(confined::Args),
     Labs(labs::Args),
     Completions(completions::Args),
 }
@@ -142,6 +145,7 @@ impl CommandLine {
             Command::Report(args) => report::run(&args),
             Command::Sweep(args) => sweep::run(&args, &self.policies),
             Command::SweepPoint(args) => sweep_point::run(&args, self),
+            Command::Confined(args) => confined::run(args),
             Command::Labs(args) => labs::run(&args),
             Command::Completions(args) => completions::run(&args),
         }

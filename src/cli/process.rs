@@ -4,6 +4,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
+use std::path::Path;
 use std::sync::Arc;
 
 use nix::sys::signal::Signal;
@@ -36,6 +37,14 @@ pub fn ignores(signal: Signal) -> bool {
     unsafe {
         libc::sigaction(signal as i32, std::ptr::null(), action.as_mut_ptr()) == 0
             && action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Changes this process's environment, for the tools that it starts. It must not have started a thread yet.
+pub fn set_variables<'a>(variables: impl IntoIterator<Item = (&'a str, &'a Path)>) {
+    for (name, value) in variables {
+        // SAFETY: no other thread is there to read the environment.
+        unsafe { std::env::set_var(name, value) };
     }
 }
 

@@ -11,6 +11,7 @@ use signal_hook::flag;
 use super::output::{ERASE, grouped, to_stderr};
 use super::time_left::TimeLeft;
 use super::{Heap, process};
+use crate::confine::private_memory;
 use crate::machine::{Interruption, Progress};
 use crate::observe::statistics::Mode;
 
@@ -21,13 +22,21 @@ const LONG_RUN: Duration = Duration::from_secs(10);
 /// That stays for so long after a launch was last seen running.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// What the simulator may hold under a quota of memory: so much for itself, and so much for each byte of the quota.
+const OWN_MEMORY: u64 = 1 << 30;
+const MEMORY_PER_GUEST_BYTE: u64 = 4;
+const MEMORY_PERIOD: Duration = Duration::from_millis(20);
+
 pub struct Watch {
     /// The number of the signal that arrived, or 0.
     signal: Arc<AtomicUsize>,
     started: Instant,
     /// Whether the host time allowed is over.
     late: Arc<AtomicBool>,
+    timeout: Option<Duration>,
     heap: Option<&'static Heap>,
+    /// The most memory that the simulator may hold, and when that is next measured.
+    memory_bound: Option<(u64, Duration)>,
     /// When the line is next drawn; never, if it is not wanted.
     next_draw: Option<Duration>,
     visible: bool,
@@ -52,13 +61,45 @@ impl Watch {
         }
         let capable = io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let next_draw = (progress_line && capable).then_some(FIRST_DRAW);
-        let (heap, visible, time_left, launches) = Default::default();
-        Ok(Self { signal, started: Instant::now(), late, heap, next_draw, visible, time_left, launches })
+        let (heap, memory_bound, visible, time_left, launches) = Default::default();
+        let timeout = timeout_seconds.map(Duration::from_secs);
+        Ok(Self {
+            signal,
+            started: Instant::now(),
+            late,
+            timeout,
+            heap,
+            memory_bound,
+            next_draw,
+            visible,
+            time_left,
+            launches,
+        })
     }
 
     /// Keeps memory back until the watch ends, and stops the run when the rest is used up.
     pub fn guard_memory(&mut self, heap: Option<&'static Heap>) {
         self.heap = heap.inspect(|heap| heap.hold_back());
+    }
+
+    /// Stops the run if the simulator holds far more than its guests' `quota`. They can make it keep things that the quota
+    /// does not count, such as the local memory of kernels and the checker's records.
+    pub fn bound_memory(&mut self, quota: Option<u64>) {
+        let most = |quota: u64| quota.saturating_mul(MEMORY_PER_GUEST_BYTE).saturating_add(OWN_MEMORY);
+        self.memory_bound = quota.map(|quota| (most(quota), Duration::ZERO));
+    }
+
+    fn exceeds_memory_bound(&mut self) -> bool {
+        let Some((most, due)) = self.memory_bound.as_mut().filter(|(_, due)| self.started.elapsed() >= *due) else {
+            return false;
+        };
+        *due = self.started.elapsed() + MEMORY_PERIOD;
+        private_memory("/proc/self".as_ref()).is_some_and(|bytes| bytes > *most)
+    }
+
+    /// What is left of the host time allowed.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed()))
     }
 
     /// The signal that has asked the program to stop, if one has.
@@ -74,6 +115,7 @@ impl Watch {
         }
         let late = self.late.load(Ordering::Relaxed);
         let no_memory = self.heap.is_some_and(Heap::has_run_out).then_some(Interruption::OutOfMemory);
+        let no_memory = no_memory.or(self.exceeds_memory_bound().then_some(Interruption::MemoryOverhead));
         no_memory.or(self.signal().map(Interruption::Signal)).or(late.then_some(Interruption::Timeout))
     }
 

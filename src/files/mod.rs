@@ -53,6 +53,14 @@ pub fn create_in_place(path: &Path) -> io::Result<File> {
     Place::of(path)?.stream()?.map_or_else(|| File::create(path), Ok)
 }
 
+/// Puts an empty file where [`write_whole`] would write, and opens that for [`fill`].
+pub fn open_empty(path: &Path) -> io::Result<File> {
+    if matches!(Place::of(path)?, Place::File(_)) {
+        write_whole(path, |_| Ok(()))?;
+    }
+    create_in_place(path)
+}
+
 /// The file that is to be replaced, if there is one. A rename would pay no heed to its write protection.
 fn existing(file: &Path) -> io::Result<Option<Metadata>> {
     file.metadata().ok().map(|metadata| Ok(access(file, AccessFlags::W_OK).map(|()| metadata)?)).transpose()
@@ -79,7 +87,8 @@ fn replace(
     Ok(draft_path.persist(file)?)
 }
 
-fn fill(file: File, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+/// Writes what `write` gives to `file`, and closes it.
+pub fn fill(file: File, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut output = BufWriter::new(file);
     write(&mut output)?;
     // A network file system may tell of a full disk only when the file is closed.

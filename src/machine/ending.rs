@@ -5,6 +5,7 @@ use std::fmt;
 use nix::sys::signal::Signal;
 
 use crate::abi::linux;
+use crate::confine::Quota;
 use crate::gpu;
 use crate::mem::Allowance;
 use crate::observe::statistics::{Exit, ExitReason};
@@ -13,7 +14,7 @@ use crate::observe::statistics::{Exit, ExitReason};
 const STATUS_LIMIT: u8 = 124;
 pub const SIMULATOR_ERROR: u8 = 125;
 /// Shells add this to the number of a fatal signal.
-const STATUS_SIGNAL: u8 = 128;
+pub const STATUS_SIGNAL: u8 = 128;
 
 #[derive(Clone, Debug)]
 pub enum Ending {
@@ -25,11 +26,12 @@ pub enum Ending {
     Deadlock(String),
 }
 
-/// A limit on simulated work.
+/// A limit on simulated work, or on what the program takes of the host.
 #[derive(Clone, Copy, Debug)]
 pub enum Limit {
     X86Instructions(u64),
     Gpu(gpu::Limit),
+    Quota(Quota),
 }
 
 /// A reason to stop that comes from outside the simulation.
@@ -41,6 +43,8 @@ pub enum Interruption {
     Timeout,
     /// The simulator has used up the host's memory, but for what it needs to stop.
     OutOfMemory,
+    /// The simulator itself holds far more memory than the program's quota.
+    MemoryOverhead,
 }
 
 impl Ending {
@@ -62,6 +66,9 @@ impl Ending {
             }
             Self::Limit(limit) => (ExitReason::Limit, STATUS_LIMIT, Some(limit.to_string())),
             Self::Interrupted(Interruption::Timeout) => (ExitReason::Limit, STATUS_LIMIT, Some("host time".into())),
+            Self::Interrupted(Interruption::MemoryOverhead) => {
+                (ExitReason::Limit, STATUS_LIMIT, Some("host memory".into()))
+            }
             Self::Interrupted(Interruption::OutOfMemory) => {
                 (ExitReason::Limit, SIMULATOR_ERROR, Some("host memory".into()))
             }
@@ -80,6 +87,9 @@ impl Ending {
             Self::Program(linux::Exit::Signal { report, .. }) => report.clone(),
             Self::Limit(limit) => Some(format!("stopped at the limit of {limit}")),
             Self::Interrupted(Interruption::Timeout) => Some("stopped at the limit on host time".into()),
+            Self::Interrupted(Interruption::MemoryOverhead) => {
+                Some("stopped at the limit on the simulator's own memory, which follows from --max-memory".into())
+            }
             Self::Interrupted(Interruption::OutOfMemory) => Some(out_of_memory()),
             Self::Interrupted(Interruption::Signal(signal)) => Some(format!("interrupted by {signal}")),
             Self::Deadlock(threads) => Some(format!("deadlock: every thread is blocked for ever\n{threads}")),
@@ -98,6 +108,7 @@ impl fmt::Display for Limit {
         match self {
             Self::X86Instructions(count) => write!(f, "{count} x86 instructions"),
             Self::Gpu(limit) => limit.fmt(f),
+            Self::Quota(quota) => quota.fmt(f),
         }
     }
 }

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-pub use ending::{Ending, Interruption, Limit, SIMULATOR_ERROR, out_of_memory};
+pub use ending::{Ending, Interruption, Limit, SIMULATOR_ERROR, STATUS_SIGNAL, out_of_memory};
 pub use results::{PartialResults, Results};
 
 use crate::abi::cuda::{self, Cuda, PtxCompiler};
@@ -149,6 +149,9 @@ impl Machine {
         if budget == 0 {
             return Err(Ending::Limit(Limit::X86Instructions(self.max_x86_instructions)));
         }
+        if let Some(quota) = self.linux.memory_over_quota(&self.spaces, || self.cuda.held_bytes()) {
+            return Err(Ending::Limit(Limit::Quota(quota)));
+        }
         let allows_long_turn = self.cuda.is_idle()
             && !self.cuda.is_watching_memory()
             && self.max_x86_instructions - self.x86_instructions >= LONG_TURN;
@@ -180,6 +183,7 @@ impl Machine {
                 let (cuda, mut env) = self.driver();
                 cuda.process_ended(space, &mut env);
             }
+            Outcome::OverQuota(quota) => return Err(Ending::Limit(Limit::Quota(quota))),
             Outcome::Finished(exit) => return Err(Ending::Program(exit)),
         }
         Ok(())

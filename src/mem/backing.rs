@@ -45,6 +45,8 @@ pub struct Backing {
     /// Whether the addresses are those of another, so that it commits and frees nothing.
     is_alias: bool,
     committed: Runs<usize, Source>,
+    /// How many bytes those are.
+    committed_bytes: usize,
     pub host_page: usize,
 }
 
@@ -62,6 +64,7 @@ impl Backing {
             is_reserved: true,
             is_alias: false,
             committed: Runs::default(),
+            committed_bytes: 0,
             host_page,
         })
     }
@@ -76,12 +79,20 @@ impl Backing {
         let mut slots = (FIRST_SLOT..SLOTS_END.saturating_sub(len)).step_by(step).filter(is_remote);
         let marker = slots.find_map(|base| map_fresh(Some(base - host_page), host_page).ok());
         let base = marker.ok_or(io::ErrorKind::OutOfMemory)?.wrapping_add(host_page);
-        Ok(Self { base, len, is_reserved: false, is_alias: false, committed: Runs::default(), host_page })
+        Ok(Self {
+            base,
+            len,
+            is_reserved: false,
+            is_alias: false,
+            committed: Runs::default(),
+            committed_bytes: 0,
+            host_page,
+        })
     }
 
     /// The same addresses, with no page committed. Whoever reaches them through its `base` must keep `self` alive.
     pub fn alias(&self) -> Self {
-        Self { is_alias: true, committed: Runs::default(), ..*self }
+        Self { is_alias: true, committed: Runs::default(), committed_bytes: 0, ..*self }
     }
 
     /// The host address of offset 0, for callers that know which pages are committed.
@@ -104,6 +115,10 @@ impl Backing {
         self.committed.within(range)
     }
 
+    pub fn committed_bytes(&self) -> usize {
+        self.committed_bytes
+    }
+
     /// The host pages that lie wholly in `range`.
     pub fn whole_pages(&self, range: &Range<usize>) -> Range<usize> {
         let start = range.start.next_multiple_of(self.host_page).min(range.end);
@@ -117,6 +132,7 @@ impl Backing {
         if !self.is_reserved && !own.is_empty() {
             map_fresh(Some(self.base.addr() + own.start), own.len())?;
         }
+        self.committed_bytes += range.len();
         self.committed.insert(range, Source::Zero);
         Ok(())
     }
@@ -135,6 +151,7 @@ impl Backing {
                 Source::Zero => self.revert(own)?,
                 _ => self.replace(own, ANONYMOUS, -1, 0)?,
             }
+            self.committed_bytes -= part.len();
             self.committed.clear(part);
         }
         Ok(())

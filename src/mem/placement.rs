@@ -81,6 +81,13 @@ impl AddressSpace {
         self.stretch(page, PAGE_SIZE, Permissions::MAPPED).ok()?.host
     }
 
+    /// The bytes that have memory or a promise of it: the most that the space can take by touching its pages.
+    pub fn provided_bytes(&self) -> u64 {
+        let areas = [&self.linear].into_iter().chain(&self.displaced.annex);
+        let promised = self.displaced.promised.within(0..self.span()).map(|(part, _)| part.end - part.start);
+        areas.map(|area| area.memory.committed_bytes() as u64).chain(promised).sum()
+    }
+
     pub(super) fn area(&self, home: Home) -> &Area {
         match home {
             Home::Linear => &self.linear,

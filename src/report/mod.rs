@@ -36,7 +36,8 @@ pub fn write_page(runs: &[(Option<&Path>, &Statistics)], page: &Path) -> io::Res
     write_whole(page, |output| output.write_all(render(runs).as_bytes()))
 }
 
-fn render(runs: &[(Option<&Path>, &Statistics)]) -> String {
+/// The text of that page.
+pub fn render(runs: &[(Option<&Path>, &Statistics)]) -> String {
     let rows = pairing::rows_of(&runs.iter().map(|&(_, statistics)| statistics).collect::<Vec<_>>());
     let runs: Vec<_> =
         runs.iter().zip(rows).map(|(&(path, statistics), rows)| data::Run::new(path, statistics, &rows)).collect();

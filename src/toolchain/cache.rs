@@ -18,8 +18,15 @@ const STICKY: u32 = 0o1000;
 /// The time of every installed file, since line tables record the times of headers. To make, 0 would mean "missing".
 const FILE_TIME: Duration = Duration::from_secs(1_700_000_000);
 
+pub const CACHE_VARIABLE: &str = "M2S_CACHE_DIR";
+/// Set for a confined process, which can only read the cache. It names the folder for new entries.
+pub const SCRATCH_VARIABLE: &str = "M2S_CACHE_SCRATCH";
+/// How the names start of the entries that hold users' own code, which a confined process cannot read.
+const OF_USERS: [&str; 3] = ["nvlink-", "ptxas-", "source-"];
+
 pub struct Cache {
     root: PathBuf,
+    scratch: Option<PathBuf>,
 }
 
 impl Cache {
@@ -27,8 +34,8 @@ impl Cache {
     pub fn open() -> Result<Self> {
         let setting = |name| var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let base = || setting("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        let root = setting("M2S_CACHE_DIR").or_else(|| Some(base()?.join("m2s-rs")));
-        Self::open_at(&root.ok_or(ToolchainError::NoCache)?)
+        let root = setting(CACHE_VARIABLE).or_else(|| Some(base()?.join("m2s-rs")));
+        Ok(Self { scratch: setting(SCRATCH_VARIABLE), ..Self::open_at(&root.ok_or(ToolchainError::NoCache)?)? })
     }
 
     fn open_at(root: &Path) -> Result<Self> {
@@ -54,12 +61,22 @@ impl Cache {
                 return refuse(format!("other users can replace what is in {}", parent.display()));
             }
         }
-        Ok(Self { root })
+        Ok(Self { root, scratch: None })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     /// Where the entry `name` is, or would be.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.root.join(name)
+        let own = self.root.join(name);
+        self.scratch.as_ref().filter(|_| is_of_user(name) || !own.is_dir()).map_or(own, |scratch| scratch.join(name))
+    }
+
+    /// The whole entries that hold no user's code.
+    pub fn shared_entries(&self) -> impl Iterator<Item = PathBuf> {
+        self.entries("").filter(|entry| !is_of_user(&entry.file_name().unwrap_or_default().to_string_lossy()))
     }
 
     /// The whole entries whose names start with `prefix`, sorted.
@@ -82,15 +99,17 @@ impl Cache {
         if entry.is_dir() {
             return Ok(entry);
         }
+        let root = self.scratch.as_ref().unwrap_or(&self.root);
+        create_private(root)?;
         let (lock, draft_prefix) = (self.lock(name)?, format!("{name}.draft-"));
         if lock.is_some() {
             // Whoever made these was stopped before the end.
-            entries_named(&self.root, &draft_prefix).iter().for_each(|draft| _ = fs::remove_dir_all(draft));
+            entries_named(root, &draft_prefix).iter().for_each(|draft| _ = fs::remove_dir_all(draft));
         }
         if !entry.is_dir() {
             let mut draft = tempfile::Builder::new();
             draft.prefix(&draft_prefix).permissions(fs::Permissions::from_mode(PRIVATE));
-            let scratch = draft.tempdir_in(&self.root).map_err(at(&self.root))?;
+            let scratch = draft.tempdir_in(root).map_err(at(root))?;
             fill(scratch.path())?;
             match fs::rename(scratch.path(), &entry) {
                 Err(error) if !entry.is_dir() => return Err(at(&entry)(error)),
@@ -114,6 +133,10 @@ pub fn write(path: &Path, executable: bool, contents: &mut dyn Read) -> io::Resu
 pub fn link(target: &Path, path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     symlink(target, path)
+}
+
+fn is_of_user(name: &str) -> bool {
+    OF_USERS.iter().any(|prefix| name.starts_with(prefix))
 }
 
 fn create_private(folder: &Path) -> Result<()> {

@@ -5,6 +5,7 @@
 mod cache;
 mod cc;
 mod compiler;
+mod confined;
 mod digest;
 mod emulation;
 mod guest_lib;
@@ -24,6 +25,7 @@ use cache::Cache;
 use cc::{Build, Invocation, Language};
 pub use cc::{Console, Message};
 pub use compiler::{CudaCompiler, Frontend};
+pub use confined::{ConfinedCommand, scratch_variables};
 pub use digest::{digest, digest_of_file};
 pub use guest_lib::SOURCES as GUEST_LIB;
 use host::HostCompiler;
@@ -182,12 +184,16 @@ impl Toolchain {
     /// Builds a source file into `program`, with `-O2` and `options`, and returns every file that went into it. Only
     /// CUDA needs a CUDA compiler. It is linked with those of NVIDIA's libraries whose headers it includes.
     pub fn build(&self, source: &Path, options: &[String], program: &Path) -> Result<Vec<PathBuf>> {
+        let invocation = Invocation::parse(self.build_arguments(source, options, program))?;
+        Build::new(self, self.find_compiler()?.as_ref(), invocation, &|_| {})?.listing_headers().run()
+    }
+
+    /// The arguments with which `cc` does the same.
+    pub fn build_arguments(&self, source: &Path, options: &[String], program: &Path) -> Vec<OsString> {
         // A leading dash would make the file's name an option.
         let own = ["-O2".into(), "-o".into(), program.into(), Path::new(".").join(source).into()];
         let libraries = libraries::included_by(source).into_iter().filter(|_| self.libraries.is_some());
         let libraries = libraries.map(|library| format!("-l{}", library.name));
-        let options = options.iter().cloned().chain(libraries).map(OsString::from);
-        let invocation = Invocation::parse(own.into_iter().chain(options))?;
-        Build::new(self, self.find_compiler()?.as_ref(), invocation, &|_| {})?.listing_headers().run()
+        own.into_iter().chain(options.iter().cloned().chain(libraries).map(OsString::from)).collect()
     }
 }

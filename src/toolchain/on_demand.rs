@@ -9,12 +9,21 @@ use super::libraries::{self, Library};
 use super::{Result, Toolchain, ToolchainError, at, compiler, digest, guest_lib, stand_in, tool};
 use crate::abi::cuda::{Linkage, Object, PtxCompiler};
 use crate::abi::linux::{Libraries, Substitute};
+use crate::confine::has_landlock;
 use crate::mem::Width;
 
 /// Assembles PTX, links GPU code, and builds the shared forms of guest-lib, when a guest first asks for them.
 #[derive(Default)]
 pub struct OnDemand {
     stand_in: OnceCell<Option<PathBuf>>,
+    copies_every_source: bool,
+}
+
+impl OnDemand {
+    /// For a run that `is_confined` or not. Where there is Landlock, that keeps the simulator from a guest's choice of files.
+    pub fn new(is_confined: bool) -> Self {
+        Self { copies_every_source: is_confined && !has_landlock(), ..Self::default() }
+    }
 }
 
 impl PtxCompiler for OnDemand {
@@ -30,6 +39,10 @@ impl PtxCompiler for OnDemand {
             Object::Archive(bytes) => (format!("input{number}.a"), &bytes[..]),
         });
         make_cubin("nvlink", &[], &files.collect::<Vec<_>>(), width).map_err(|error| error.to_string())
+    }
+
+    fn copies_every_source(&self) -> bool {
+        self.copies_every_source
     }
 
     fn keep_source(&self, cubin: &[u8], name: &Path, text: Option<&[u8]>) -> Option<PathBuf> {

@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::*;
 
 /// From the top down. Modules on one line do not know each other.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 13] = [
     &["cli", "fuzz"],
     &["sweep"],
     &["simulation"],
@@ -17,6 +17,7 @@ const LAYERS: [&[&str]; 12] = [
     &["x86", "gpu"],
     &["mem", "uarch"],
     &["config", "observe"],
+    &["confine"],
     &["clock", "files", "host_cache", "spelling", "testing"],
 ];
 

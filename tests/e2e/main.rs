@@ -3,6 +3,7 @@
 mod accuracy;
 mod asm;
 mod browser;
+mod confine;
 mod cuda;
 mod disasm;
 mod exec;

@@ -124,6 +124,11 @@ pub trait PtxCompiler {
     fn keep_source(&self, _cubin: &[u8], _name: &Path, _text: Option<&[u8]>) -> Option<PathBuf> {
         None
     }
+
+    /// Whether observers must not open the files that a guest's line tables name.
+    fn copies_every_source(&self) -> bool {
+        false
+    }
 }
 
 /// The driver: every process's CUDA state, and the queue in front of the cards.
@@ -195,6 +200,11 @@ impl Cuda {
             printed: BTreeMap::new(),
             now: SimTime::ZERO,
         }
+    }
+
+    /// The bytes that all cards have given out, whether or not a process maps them.
+    pub fn held_bytes(&self) -> u64 {
+        self.shared.free_bytes.iter().map(FreeBytes::taken).sum()
     }
 
     /// Whether nothing will happen until the next call.

@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use super::Sandbox;
 use crate::clock::{Frequency, SimTime};
+use crate::confine::{Quota, Quotas, Rules};
 use crate::mem::{SpaceId, Width};
 use crate::x86::Level;
 
@@ -67,6 +68,9 @@ pub struct Settings {
     pub sysroot: Option<PathBuf>,
     /// Substitutes for shared libraries.
     pub libraries: Option<Box<dyn Libraries>>,
+    /// What guests may reach of the host, if not all that the user can. The sysroot must then have no links in its path.
+    pub confinement: Option<Rules>,
+    pub quotas: Quotas,
 }
 
 /// A program to start.
@@ -134,6 +138,8 @@ pub enum Outcome {
     Forked { parent_space: SpaceId, child_space: SpaceId },
     /// A process is done with `space`, by `exit`, `execve` or a signal. The space is dropped in the next step.
     Released { space: SpaceId },
+    /// A call has been refused, and the run must end.
+    OverQuota(Quota),
     /// Every process has ended. This is how the first one did.
     Finished(Exit),
 }

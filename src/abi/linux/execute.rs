@@ -59,9 +59,11 @@ impl Task<'_> {
 
     /// Finds the space's symbols, and the functions that observers have chosen, if it has new code.
     fn map_code(&mut self) {
-        let image = &mut self.linux.images[self.space];
-        if image.code_map.is_none() {
-            let map = CodeMap::new(&self.spaces[self.space], &mut self.linux.object_files);
+        if self.image().code_map.is_none() {
+            let mut files = std::mem::take(&mut self.linux.object_files);
+            let map = CodeMap::new(&self.spaces[self.space], &mut files, &|path| self.linux.may_show(path));
+            self.linux.object_files = files;
+            let image = &mut self.linux.images[self.space];
             image.engine.fence(map.functions_called(&self.observers.chosen_functions()));
             image.code_map = Some(map);
         }

@@ -18,9 +18,12 @@ use super::process::{Change, ChildReport, INIT, Image, Process, Thread};
 use super::signal::{Detail, Signal, SignalInfo, SignalSet};
 use super::task::Task;
 use super::timer::TimerId;
-use super::{Exit, Linux, Outcome, ProcessId, Program, SpawnError, ThreadId, host};
+use super::{Exit, Linux, Outcome, ProcessId, Program, Settings, SpawnError, ThreadId, host};
 use crate::mem::{SpaceId, Spaces};
 use crate::x86::{Cpu, Engine};
+
+/// The host's descriptors under a quota of memory, which does not count the buffers of pipes and sockets.
+const DESCRIPTORS_IN_QUOTA: u64 = 4096;
 
 impl Linux {
     /// Loads a program as a new process. The first one's exit status is the run's.
@@ -32,7 +35,7 @@ impl Linux {
             self.diversions.get_mut().share_memory_objects = true;
         }
         self.sandbox = self.sandbox.take().or_else(|| program.sandbox.clone());
-        let mut path = search(program, base);
+        let mut path = program.search();
         if let Some(alias) = &program.alias {
             self.aliases.insert(absolute(alias), absolute(&std::mem::replace(&mut path, alias.clone())));
         }
@@ -51,7 +54,7 @@ impl Linux {
         if let (Some(alias), None) = (&program.alias, &self.sandbox) {
             loaded.layout.executable = absolute(alias);
         }
-        let descriptors = first_descriptors(program, base)?;
+        let descriptors = first_descriptors(program, base, &self.settings)?;
         let id = ProcessId(self.new_id());
         let (space, name, cpu) = self.adopt(spaces, loaded);
         self.processes.insert(id, Process::new(id, space, descriptors, directory));
@@ -203,28 +206,42 @@ impl Task<'_> {
     }
 }
 
-/// Looks for a program that has no directory in its name: in `base`, then along the guest's `PATH`.
-fn search(program: &Program, base: &Path) -> PathBuf {
-    let name = &program.path;
-    if name.as_os_str().as_bytes().contains(&b'/') || base.join(name).is_file() {
-        return name.clone();
+impl Program {
+    /// The executable's path from the simulator's working directory.
+    pub fn found(&self) -> PathBuf {
+        self.directory.clone().unwrap_or_default().join(self.search())
     }
-    let value = |item: &OsString| item.as_bytes().strip_prefix(b"PATH=").map(<[u8]>::to_vec);
-    let list = program.environment.iter().rev().find_map(value).unwrap_or_default();
-    let mut candidates =
-        std::env::split_paths(std::ffi::OsStr::from_bytes(&list)).map(|directory| directory.join(name));
-    candidates.find(|path| base.join(path).is_file() || path == super::NVIDIA_SMI).unwrap_or_else(|| name.clone())
+
+    /// Looks for a program that has no directory in its name: in its working directory, then along its `PATH`.
+    fn search(&self) -> PathBuf {
+        let (name, base) = (&self.path, self.directory.as_deref().unwrap_or(Path::new(".")));
+        if name.as_os_str().as_bytes().contains(&b'/') || base.join(name).is_file() {
+            return name.clone();
+        }
+        let value = |item: &OsString| item.as_bytes().strip_prefix(b"PATH=").map(<[u8]>::to_vec);
+        let list = self.environment.iter().rev().find_map(value).unwrap_or_default();
+        let mut candidates =
+            std::env::split_paths(std::ffi::OsStr::from_bytes(&list)).map(|directory| directory.join(name));
+        candidates.find(|path| base.join(path).is_file() || path == super::NVIDIA_SMI).unwrap_or_else(|| name.clone())
+    }
 }
 
-/// The descriptors that the simulator inherited, with the program's redirections.
-fn first_descriptors(program: &Program, base: &Path) -> Result<Descriptors, SpawnError> {
+/// The descriptors that the simulator inherited, with the program's redirections. A confined program gets only the
+/// standard streams, each in its one direction.
+fn first_descriptors(program: &Program, base: &Path, settings: &Settings) -> Result<Descriptors, SpawnError> {
     // All guests share the simulator's limit on descriptors. If it cannot be raised, they only run out sooner.
-    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
-    let mut descriptors = Descriptors::default();
-    for (fd, file) in host::inherited_descriptors() {
-        if let Ok(file) = OpenFile::from_host(file, Stream::Inherited, None) {
-            descriptors.set(fd, file, false);
+    let most = if settings.quotas.memory.is_some() { DESCRIPTORS_IN_QUOTA } else { u64::MAX };
+    let set = |(_, hard): (u64, u64)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(most), hard);
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(set);
+    let (mut descriptors, is_confined) = (Descriptors::default(), settings.confinement.is_some());
+    for (fd, file) in host::inherited_descriptors().into_iter().filter(|&(fd, _)| fd <= 2 || !is_confined) {
+        let Ok(file) = OpenFile::from_host(file, Stream::Inherited, None) else { continue };
+        file.is_inherited.set(true);
+        if is_confined {
+            let access = if fd == 0 { OFlag::O_RDONLY } else { OFlag::O_WRONLY };
+            file.flags.set((file.flags.get() - OFlag::O_ACCMODE) | access);
         }
+        descriptors.set(fd, file, false);
     }
     let create = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC;
     for (fd, path, flags) in

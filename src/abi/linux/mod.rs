@@ -18,6 +18,7 @@ mod limits;
 mod loader;
 mod process;
 mod processors;
+mod quota;
 mod random;
 mod record;
 mod run_queue;
@@ -37,7 +38,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use api::*;
-pub use fs::{FileObserver, Sandbox, Use};
+pub use fs::{CONFINED_HOME, FileObserver, Sandbox, Use};
 pub use scheduler::{Budget, LONG_TURN};
 
 use self::debug::{Debugger, ObjectFiles};
@@ -52,6 +53,7 @@ use self::timed::TimedProcessors;
 use self::timer::Timers;
 use self::wait::FutexKey;
 use crate::clock::SimTime;
+use crate::confine::Rules;
 use crate::files::Outputs;
 use crate::mem::SpaceId;
 
@@ -107,11 +109,13 @@ pub struct Linux {
     object_files: ObjectFiles,
     /// The simulator's own output files.
     outputs: Outputs,
+    usage: quota::Usage,
 }
 
 impl Linux {
     /// A system with no processes.
     pub fn new(settings: Settings) -> Self {
+        let diversions = Diversions::new(settings.confinement.as_ref().map(Rules::folder)).into();
         Self {
             random: Random::new(settings.seed),
             processors: Processors::new(settings.cpus, settings.cores),
@@ -135,7 +139,7 @@ impl Linux {
             exit: None,
             aliases: BTreeMap::new(),
             sandbox: None,
-            diversions: RefCell::default(),
+            diversions,
             guest_knows_id: false,
             outcomes: VecDeque::new(),
             released: None,
@@ -147,6 +151,7 @@ impl Linux {
             debugger: None,
             object_files: ObjectFiles::default(),
             outputs: Outputs::default(),
+            usage: quota::Usage::default(),
         }
     }
 

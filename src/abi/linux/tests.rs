@@ -122,6 +122,8 @@ impl Bench {
             jit: false,
             sysroot: None,
             libraries: None,
+            confinement: None,
+            quotas: Default::default(),
         };
         let (mut linux, mut spaces, mut observers) = (Linux::new(settings), Spaces::default(), Observers::default());
         let [stdin, stdout, stderr] = ["program", "out", "out"].map(|name| Some(name.into()));

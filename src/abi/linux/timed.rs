@@ -140,7 +140,7 @@ impl Linux {
     pub fn cpu_totals(&mut self, spaces: &Spaces, instructions: u64) -> CpuTotals {
         let Some(mut timed) = self.timed.take() else { return CpuTotals { instructions, ..CpuTotals::default() } };
         self.images.iter().for_each(|(&id, _)| timed.retire_space(id, &spaces[id]));
-        let CodeCounts { functions, lines } = timed.profile.by_source(&timed.config);
+        let CodeCounts { functions, lines } = timed.profile.by_source(&timed.config, &|path| self.may_show(path));
         CpuTotals { instructions, functions, lines, ..timed.cpu.totals(&timed.config) }
     }
 }

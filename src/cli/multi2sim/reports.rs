@@ -55,7 +55,8 @@ fn ending_name(ending: &Ending) -> &'static str {
         Ending::Limit(Limit::Gpu(_)) => "KplMaxCycles",
         Ending::Interrupted(Interruption::Timeout) => "MaxTime",
         Ending::Interrupted(Interruption::Signal(_)) => "Signal",
-        Ending::Interrupted(Interruption::OutOfMemory) => "OutOfMemory",
+        Ending::Limit(Limit::Quota(_)) => "Quota",
+        Ending::Interrupted(Interruption::OutOfMemory | Interruption::MemoryOverhead) => "OutOfMemory",
         Ending::Deadlock(_) => "Stall",
     }
 }

@@ -1,7 +1,9 @@
 //! `m2s-rs run`.
 
+mod confine;
 mod cpu_summary;
 mod observe;
+mod results;
 mod skip_ahead;
 mod slips;
 mod summary;
@@ -12,19 +14,21 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
+use confine::ConfineArgs;
 use observe::ObserveArgs;
+use results::ResultFiles;
 use skip_ahead::SkipAheadArgs;
 
 use super::CommandLine;
 use super::disasm::LONGEST_FILE_MIB;
 use super::failure::{Failure, Outcome};
-use super::heap::Rescue;
+
 use super::output::{claim_all, say, to_stderr, warn};
 use super::watch::Watch;
 use crate::config::Config;
-use crate::files::{OutputKind, Outputs, read_at_most};
+use crate::files::{OutputKind, read_at_most};
 use crate::gpu::kepler::asm::Replacements;
-use crate::machine::{PartialResults, Results};
+use crate::machine::Results;
 use crate::observe::statistics::{Mode, StatisticsFormat};
 use crate::observe::{Event, Kind, Kinds, Observer};
 use crate::simulation::Simulation;
@@ -91,6 +95,8 @@ pub struct Args {
     skip_ahead: SkipAheadArgs,
     #[command(flatten)]
     observe: ObserveArgs,
+    #[command(flatten)]
+    confine: ConfineArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -106,10 +112,13 @@ pub fn run(args: Args, words: &[OsString], extensions: CommandLine) -> Outcome {
     slips::review(&args, words)?;
     let config = super::config::resolve(&args.config, &args.set, &extensions.policies)?;
     let (core_clock, heap) = (config.core_clock(), extensions.heap);
-    let simulation = extensions.equip(args.simulation(config)?);
+    let mut simulation = extensions.equip(args.simulation(config)?);
     let replacements = simulation.replacements.clone();
     let mut watch =
         Watch::start(!args.quiet && !args.observe.prints_as_it_runs(), args.max_seconds.map(NonZeroU64::get))?;
+    let statistics_files = args.stats.iter().map(|path| (path.as_path(), OutputKind::Statistics));
+    let destinations = Vec::from_iter(statistics_files.chain(args.observe.destinations()));
+    let confinement = args.confine.apply(&mut simulation, destinations.iter().map(|&(path, _)| path), &watch)?;
     let loaded = simulation.load().map_err(|error| match watch.signal() {
         // The signal has stopped the compiler too, which is no fault of the program's.
         Some(signal) => Failure::interrupted(signal),
@@ -119,16 +128,21 @@ pub fn run(args: Args, words: &[OsString], extensions: CommandLine) -> Outcome {
     let outputs = loaded.outputs();
     outputs.spare(super::config::file(&args.config));
     outputs.spare(&args.replace_kernels);
-    let statistics_files = args.stats.iter().map(|path| (path.as_path(), OutputKind::Statistics));
-    claim_all(&outputs, &statistics_files.chain(args.observe.destinations()).collect::<Vec<_>>())?;
+    claim_all(&outputs, &destinations)?;
     let observers = args.observe.observers(core_clock, formats.contains(&StatisticsFormat::Json))?;
     if matches!(args.mode, ModeName::Sampled) && args.observe.records_a_trace() {
         warn(
             "in sampled mode only timed instructions have cycles in a trace, and those leave out the gaps between them",
         );
     }
+    let mut files = ResultFiles::new(args.stats.iter().cloned().zip(formats).collect(), args.observe.page(), outputs);
+    if let Some(confinement) = &confinement {
+        files.open()?;
+        confinement.enforce()?;
+    }
     watch.guard_memory(heap);
-    heap.inspect(|heap| heap.on_abort(rescue(loaded.partial_results(), args.stats.clone(), outputs.clone())));
+    watch.bound_memory(args.confine.quotas.quotas().memory);
+    heap.inspect(|heap| heap.on_abort(files.clone().rescue(loaded.partial_results())));
     let Results { mut statistics, ending, mut observers, errors } =
         loaded.observed_by(observers).run(&mut |progress| watch.poll(progress));
     drop(watch);
@@ -145,10 +159,7 @@ pub fn run(args: Args, words: &[OsString], extensions: CommandLine) -> Outcome {
     }
     let mut failures: Vec<Failure> = errors.into_iter().map(Failure::from).collect();
     failures.extend(args.replace_kernels.as_ref().and_then(|file| check_replaced(file, &replacements).err()));
-    let unsaved = args.stats.iter().filter_map(|path| statistics.save(outputs.destination(path)).err());
-    failures.extend(unsaved.map(Failure::from));
-    failures.extend(args.observe.write_page(&statistics, &outputs).err());
-    failures.extend(outputs.diversions().into_iter().map(Failure::new));
+    failures.extend(files.save(&statistics));
     Ok(failures.into_iter().map(Failure::report).max().unwrap_or(statistics.exit.status))
 }
 
@@ -160,23 +171,6 @@ fn check_replaced(file: &Path, replacements: &Replacements) -> Result<(), Failur
         warn(format_args!("{}: the program loaded no kernel {first} to replace{others}", file.display()));
     }
     Ok(())
-}
-
-/// Saves the launches that had ended, when there is no memory to stop the run in good order.
-fn rescue(partial_results: PartialResults, files: Vec<PathBuf>, outputs: Outputs) -> Rescue {
-    Box::new(move || {
-        let Some(statistics) = partial_results.statistics().filter(|_| !outputs.is_busy()) else {
-            return String::new();
-        };
-        let save = |path: &PathBuf| {
-            let path = outputs.destination(path);
-            match statistics.save(&path) {
-                Ok(()) => format!("m2s-rs: the launches that had ended are saved in {}\n", path.display()),
-                Err(error) => format!("m2s-rs: error: {error}\n"),
-            }
-        };
-        files.iter().map(save).collect()
-    })
 }
 
 impl Args {
@@ -202,6 +196,7 @@ impl Args {
             simulation.replacements = Replacements::read(&bytes).map_err(Failure::at(file))?;
         }
         simulation.sysroot = self.sysroot.clone();
+        simulation.quotas = self.confine.quotas.quotas();
         simulation.debugger = self.gdb.map(listen_for_gdb).transpose()?;
         simulation.wants_host_lines = self.observe.traces_host_code();
         Ok(simulation)
@@ -211,7 +206,9 @@ impl Args {
 impl CommandLine {
     /// Gives a run the user's policies and observers, and has its warnings printed.
     pub(super) fn equip(self, simulation: Simulation) -> Simulation {
-        let simulation = simulation.policies(self.policies).observer(Box::new(Diagnostics));
+        let diagnostics =
+            Diagnostics { room: simulation.quotas.output.map_or(u64::MAX, |most| most.max(LEAST_WARNING_BYTES)) };
+        let simulation = simulation.policies(self.policies).observer(Box::new(diagnostics));
         self.observers.into_iter().fold(simulation, Simulation::observer)
     }
 }
@@ -224,7 +221,13 @@ fn listen_for_gdb(port: u16) -> Result<TcpListener, Failure> {
 }
 
 /// Prints warnings and fault reports as they come.
-struct Diagnostics;
+struct Diagnostics {
+    /// The bytes that it may still print. A program that provokes warnings must not get around its quota of output.
+    room: u64,
+}
+
+/// What is printed under even the smallest quota.
+const LEAST_WARNING_BYTES: u64 = 64 << 10;
 
 impl Observer for Diagnostics {
     fn kinds(&self) -> Kinds {
@@ -232,10 +235,17 @@ impl Observer for Diagnostics {
     }
 
     fn observe(&mut self, event: &Event) {
-        match event {
-            Event::Warning(message) => warn(message),
-            Event::Fault(report) => say(report.trim_end()),
-            _ => {}
+        let (Event::Warning(text) | Event::Fault(text)) = event else { return };
+        if self.room > 0 {
+            self.room = self.room.saturating_sub(text.len() as u64);
+            if matches!(event, Event::Warning(_)) {
+                warn(text)
+            } else {
+                say(text.trim_end())
+            }
+            if self.room == 0 {
+                warn("the warnings have reached the limit on output, so no more are shown");
+            }
         }
     }
 }

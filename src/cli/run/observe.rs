@@ -10,10 +10,10 @@ use crate::cli::failure::Failure;
 use crate::cli::output::{say, warn};
 use crate::cli::trace::filter::{KindName, RecordingFilterArgs};
 use crate::clock::Frequency;
-use crate::files::{OutputKind, Outputs};
+use crate::files::OutputKind;
 use crate::observe::statistics::{ExitReason, Statistics};
 use crate::observe::{Kind, Kinds, Observer, Observers};
-use crate::report::{self, Profiler, WindowChoice};
+use crate::report::{Profiler, WindowChoice};
 use crate::trace::{Filter, Printer, Ranges, Recorder};
 
 /// The exit status when the checker finds a mistake. It lies next to the simulator's other statuses.
@@ -131,10 +131,9 @@ impl ObserveArgs {
         }
     }
 
-    /// Writes the profile page, if one is wanted.
-    pub fn write_page(&self, statistics: &Statistics, outputs: &Outputs) -> Result<(), Failure> {
-        let Some(page) = self.report.as_ref().map(|page| outputs.destination(page)) else { return Ok(()) };
-        report::write_page(&[(None, statistics)], &page).map_err(Failure::at(&page))
+    /// Where the profile page goes, if one is wanted.
+    pub fn page(&self) -> Option<&Path> {
+        self.report.as_deref()
     }
 
     fn trace_file(&self) -> Option<&Path> {

@@ -57,7 +57,11 @@ impl Statistics {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), StatisticsError> {
         let path = path.as_ref();
         let format = StatisticsFormat::of(path)?;
-        let write = |output: &mut dyn Write| match format {
+        write_whole(path, |output| self.write(format, output)).map_err(|error| Problem::from(error).at(path))
+    }
+
+    pub(crate) fn write(&self, format: StatisticsFormat, output: &mut dyn Write) -> io::Result<()> {
+        match format {
             StatisticsFormat::Json => {
                 // The pieces are a few bytes each, too small to be worth a call through `dyn`.
                 let mut output = BufWriter::new(output);
@@ -65,8 +69,7 @@ impl Statistics {
                 writeln!(output).and_then(|()| output.flush())
             }
             StatisticsFormat::Csv => write_table(self.rows(), output),
-        };
-        write_whole(path, write).map_err(|error| Problem::from(error).at(path))
+        }
     }
 
     /// Reads JSON that this release or an earlier one saved.

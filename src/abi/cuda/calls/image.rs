@@ -94,12 +94,15 @@ fn ptx_target(ptx: &str) -> Option<u32> {
 }
 
 /// If `source` names a temporary file that is gone, as CuPy's and PyCUDA's are, makes it name a copy, so that traces and
-/// pages can show the text.
+/// pages can show the text. Where only the emulated calls confine a guest, they get nothing but such copies.
 pub fn keep_temporary_source(session: &Session, cubin: &[u8], source: &mut String) {
-    let path = Path::new(source);
-    if path.starts_with(std::env::temp_dir()) && path.extension() == Some("cu".as_ref()) && !path.exists() {
+    let (path, compiler) = (Path::new(source), &session.shared.compiler);
+    let is_gone = path.starts_with(std::env::temp_dir()) && path.extension() == Some("cu".as_ref()) && !path.exists();
+    if is_gone || compiler.copies_every_source() {
         let text = (session.locate)(path).and_then(|file| read_regular(&file, MAX_TEXT_MIB).ok());
-        let copy = session.shared.compiler.keep_source(cubin, path, text.as_deref());
+        let nowhere = || Path::new("/dev/null").join(path.file_name().unwrap_or_default());
+        let copy = compiler.keep_source(cubin, path, text.as_deref());
+        let copy = copy.or_else(|| compiler.copies_every_source().then(nowhere));
         copy.inspect(|copy| *source = copy.to_string_lossy().into_owned());
     }
 }

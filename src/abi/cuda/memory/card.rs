@@ -21,23 +21,31 @@ const HUGE_BYTES: u64 = 48 << 20;
 
 /// The bytes of a card that no process holds. Copies share the count.
 #[derive(Clone)]
-pub struct FreeBytes(Rc<Cell<u64>>);
+pub struct FreeBytes {
+    free: Rc<Cell<u64>>,
+    all: u64,
+}
 
 impl FreeBytes {
     pub fn new(capacity: u64) -> Self {
-        Self(Rc::new(Cell::new(capacity - capacity % CHUNK)))
+        let all = capacity - capacity % CHUNK;
+        Self { free: Rc::new(Cell::new(all)), all }
+    }
+
+    pub fn taken(&self) -> u64 {
+        self.all - self.get()
     }
 
     pub fn get(&self) -> u64 {
-        self.0.get()
+        self.free.get()
     }
 
     pub fn take(&self, bytes: u64) -> Option<()> {
-        self.get().checked_sub(bytes).map(|left| self.0.set(left))
+        self.get().checked_sub(bytes).map(|left| self.free.set(left))
     }
 
     pub fn give(&self, bytes: u64) {
-        self.0.set(self.get() + bytes);
+        self.free.set(self.get() + bytes);
     }
 }
 

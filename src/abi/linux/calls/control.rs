@@ -19,6 +19,8 @@ use crate::mem::Width;
 const PLAIN_LOCKS: [i32; 3] = [libc::F_GETLK, libc::F_SETLK, libc::F_SETLKW];
 const WIDE_LOCKS: [i32; 3] = [12, 13, 14];
 const OPENING_LOCKS: [i32; 3] = [libc::F_OFD_GETLK, libc::F_OFD_SETLK, libc::F_OFD_SETLKW];
+/// The requests to the host that a confined guest may make. They change nothing, and tell nothing of the network.
+const QUESTIONS: [libc::Ioctl; 5] = [libc::TCGETS, libc::TCGETS2, libc::TIOCGWINSZ, libc::FIONREAD, libc::TIOCOUTQ];
 
 pub fn fcntl(task: &mut Task, fd: i32, command: i32, argument: u64) -> Reply {
     let (file, number) = (task.file(fd)?, argument as i32);
@@ -28,7 +30,13 @@ pub fn fcntl(task: &mut Task, fd: i32, command: i32, argument: u64) -> Reply {
         libc::F_GETFD => Ok(task.process().descriptors.get(fd)?.close_on_exec.into()),
         libc::F_SETFD => set_close_on_exec(task, fd, number & libc::FD_CLOEXEC != 0),
         libc::F_GETFL => Ok(file.flags.get().bits() as u64),
-        libc::F_SETFL => set_status_flags(&file, OFlag::from_bits_truncate(number)),
+        libc::F_SETFL => {
+            let mut flags = OFlag::from_bits_truncate(number);
+            if task.linux.is_borrowed(&file) {
+                flags.set(OFlag::O_APPEND, file.flags.get().contains(OFlag::O_APPEND));
+            }
+            set_status_flags(&file, flags)
+        }
         libc::F_GETPIPE_SZ => on_host(FcntlArg::F_GETPIPE_SZ),
         libc::F_SETPIPE_SZ => on_host(FcntlArg::F_SETPIPE_SZ(number)),
         libc::F_GET_SEALS => on_host(FcntlArg::F_GET_SEALS),
@@ -114,6 +122,7 @@ pub fn ioctl(task: &mut Task, fd: i32, request: u32, argument: u64) -> Reply {
         // Libraries ask this of any file that they open.
         (libc::TCGETS, Object::Kepler(_)) => Err(Errno::ENOTTY.into()),
         (_, Object::Kepler(id)) => device::call(task, Some(*id), request, argument),
+        (request, _) if task.linux.is_confined() && !QUESTIONS.contains(&request) => Err(Errno::ENOTTY.into()),
         (libc::SIOCGIFCONF, _) => sockets::list_interfaces(task, &file, argument),
         (_, Object::Host(host)) => match host::control_transfer(request) {
             Some(transfer) => {

@@ -12,6 +12,7 @@ use nix::sys::stat::{self, FchmodatFlags, Mode, fchmodat, fstatat};
 use super::Reply;
 use crate::abi::linux::fs::{HostPath, NewTime, Status};
 use crate::abi::linux::task::Task;
+use crate::confine::BYTES_PER_NAME;
 
 const PERMISSIONS: u32 = 0o777;
 
@@ -43,19 +44,27 @@ impl Task<'_> {
     /// Calls `make` with the masked mode to create `name`, which does not exist yet.
     pub fn create(&mut self, name: &HostPath, mode: u32, make: impl FnOnce(Mode) -> Result<(), Errno>) -> Reply {
         make(self.masked(mode))?;
-        self.finish_file(name, mode);
+        self.finish_file(name, mode)?;
         self.note_entry(name);
         Ok(0)
     }
 
     /// The mode to ask the host for.
     pub fn masked(&mut self, mode: u32) -> Mode {
-        Mode::from_bits_truncate(mode & !self.process().umask.unwrap_or(0))
+        let mask = self.process().umask.unwrap_or(0);
+        self.harmless(mode & !mask)
+    }
+
+    /// `mode` without the bits by which a confined guest could leave a program that runs as its user.
+    pub fn harmless(&self, mode: u32) -> Mode {
+        let refused = if self.linux.is_confined() { Mode::S_ISUID | Mode::S_ISGID } else { Mode::empty() };
+        Mode::from_bits_truncate(mode) - refused
     }
 
     /// Gives a file that has just been made with `mode` its permissions and its times.
-    pub fn finish_file(&mut self, name: &HostPath, mode: u32) {
-        let Ok(status) = status_of(name, false) else { return };
+    pub fn finish_file(&mut self, name: &HostPath, mode: u32) -> Result<(), Errno> {
+        self.linux.spend_output(BYTES_PER_NAME)?;
+        let Ok(status) = status_of(name, false) else { return Ok(()) };
         self.stamp_new(status.identity());
         let wanted = Mode::from_bits_truncate(status.mode & !PERMISSIONS | self.masked(mode).bits() & PERMISSIONS);
         let is_right = wanted == Mode::from_bits_truncate(status.mode) || status.kind() == libc::S_IFLNK;
@@ -63,6 +72,7 @@ impl Task<'_> {
             // A file system that has no modes refuses, and ignores a mask too.
             let _ = fchmodat(name.directory(), &name.path, wanted, FchmodatFlags::FollowSymlink);
         }
+        Ok(())
     }
 
     /// Notes that `name` has been added to its directory, or taken from it.

@@ -103,6 +103,8 @@ pub fn memfd_create(task: &mut Task, name: u64, flags: i32) -> Reply {
     let flags = MFdFlags::from_bits_truncate(flags as u32);
     let host = memfd::memfd_create(&task.path(name)?, flags & MFdFlags::MFD_ALLOW_SEALING | MFdFlags::MFD_CLOEXEC)?;
     let file = OpenFile::from_host(host, Stream::Storage, Some(OFlag::O_RDWR))?;
-    task.stamp_new(file.status()?.identity());
+    let identity = file.status()?.identity();
+    task.stamp_new(identity);
+    task.linux.add_memory_file(identity, 0);
     Ok(task.install(file, 0, flags.contains(MFdFlags::MFD_CLOEXEC))? as u64)
 }

@@ -8,10 +8,11 @@ use nix::sys::stat::{Mode, SFlag, mkdirat, mknodat};
 use nix::unistd::{UnlinkatFlags, linkat, symlinkat, unlinkat};
 
 use super::metadata::{self, Target};
-use super::{Failure, Reply, open, require};
+use super::{Failure, Reply, create, open, require};
 use crate::abi::linux::fs::{Entry, HostPath, Source, Use};
 use crate::abi::linux::record::Record;
 use crate::abi::linux::task::Task;
+use crate::confine::{BYTES_PER_NAME, Rights};
 use crate::files::Access;
 
 /// `is_wide` chooses `linux_dirent64`. Offsets are indices into a listing, so they fit an i386 program's `off_t`.
@@ -68,14 +69,17 @@ pub fn chdir(task: &mut Task, target: Target) -> Reply {
 
 /// The host's path of a name that is to be added or removed.
 fn name_on_host(task: &Task, from: i32, path: u64, usage: Use) -> Result<HostPath, Failure> {
-    let name = task.resolve(from, &task.path(path)?, false, usage)?.on_host()?;
+    let name = task.resolve(from, &task.path(path)?, false, usage)?.on_host(Rights::Own)?;
     task.move_outputs_aside(&name, false, Access::Change)?;
     Ok(name)
 }
 
 /// The same for a name that must not exist yet.
 fn new_name(task: &Task, from: i32, path: u64) -> Result<HostPath, Failure> {
-    Ok(task.resolve(from, &task.path(path)?, false, Use::Create)?.on_host().map_err(|_| Errno::EEXIST)?)
+    let name =
+        task.resolve(from, &task.path(path)?, false, Use::Create)?.on_host(Rights::Look).map_err(|_| Errno::EEXIST)?;
+    name.require(Rights::Own).map_err(|errno| create::status_of(&name, false).map_or(errno, |_| Errno::EEXIST))?;
+    Ok(name)
 }
 
 pub fn mkdir(task: &mut Task, from: i32, path: u64, mode: u32) -> Reply {
@@ -86,6 +90,7 @@ pub fn mkdir(task: &mut Task, from: i32, path: u64, mode: u32) -> Reply {
 pub fn mknod(task: &mut Task, from: i32, path: u64, mode: u32, device: u32) -> Reply {
     let name = new_name(task, from, path)?;
     let kind = SFlag::from_bits_truncate(mode);
+    require(!task.linux.is_confined() || ![SFlag::S_IFCHR, SFlag::S_IFBLK].contains(&kind), Errno::EACCES)?;
     task.create(&name, mode, |mode| mknodat(name.directory(), &name.path, kind, mode, device.into()))
 }
 
@@ -115,9 +120,10 @@ pub fn link(task: &mut Task, old: (i32, u64), new: (i32, u64), flags: i32) -> Re
     let old = Target::at(old.0, old.1, if follow { flags } else { flags | libc::AT_SYMLINK_NOFOLLOW })
         .with_use(Use::Read)
         .node(task)?
-        .on_host()?;
+        .on_host(Rights::Own)?;
     let new = new_name(task, new.0, new.1)?;
     let flags = if follow || old.is_reopening { AtFlags::AT_SYMLINK_FOLLOW } else { AtFlags::empty() };
+    task.linux.spend_output(BYTES_PER_NAME)?;
     linkat(old.directory(), &old.path, new.directory(), &new.path, flags)?;
     task.note_entry(&new);
     Ok(0)

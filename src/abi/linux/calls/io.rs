@@ -18,6 +18,7 @@ use crate::abi::linux::record::{Record, signed};
 use crate::abi::linux::signal::{INFO_SIZE, Signal};
 use crate::abi::linux::task::Task;
 use crate::abi::linux::wait::{Awaited, Wait};
+use crate::confine::Quotas;
 use crate::mem::{Span, Width};
 
 /// The most bytes that one call copies between files.
@@ -147,7 +148,7 @@ fn write_from(task: &mut Task, fd: i32, buffers: &Buffers, place: Place) -> Repl
             let buffers = buffers.up_to(allowed_len(task, &file, place, buffers.len())?);
             let flags = if place.has(libc::RWF_NOWAIT) { libc::MSG_DONTWAIT } else { 0 };
             let sink = |spans: &[Span], written| write_host(host, spans, place.after(written));
-            write_all(task, &file, &buffers, flags, sink).inspect(|&written| note_written(task, host, written))
+            write_all(task, &file, &buffers, flags, sink).inspect(|&written| note_written(task, &file, written))
         }
         Object::Random => Ok(buffers.len()),
         _ => Err(Errno::EINVAL.into()),
@@ -158,24 +159,43 @@ fn write_from(task: &mut Task, fd: i32, buffers: &Buffers, place: Place) -> Repl
 pub fn write_own(task: &mut Task, fd: i32, bytes: &[u8]) -> Reply {
     let file = task.file(fd)?;
     let host = file.host().ok_or(Errno::EINVAL)?;
+    let bytes = &bytes[..allowed_len(task, &file, Place::default(), bytes.len() as u64)? as usize];
     match write_host(host, &[bytes.into()], Place::default()) {
         Err(Errno::EAGAIN) => Err(Wait::on(Awaited::Files(vec![(file, PollFlags::POLLOUT)])).into()),
-        written => Ok(written? as u64).inspect(|&count| note_written(task, host, count)),
+        written => Ok(written? as u64).inspect(|&count| note_written(task, &file, count)),
     }
 }
 
-/// How many of `len` bytes the process's limit on the size of files lets it write.
-pub fn allowed_len(task: &mut Task, file: &OpenFile, place: Place, len: u64) -> Result<u64, Errno> {
-    let is_limited = len > 0 && task.process().limits.soft(Resource::RLIMIT_FSIZE) != RLIM_INFINITY;
-    let Some(host) = file.host().filter(|host| is_limited && host.regular.is_some()) else { return Ok(len) };
-    let appends =
-        place.has(libc::RWF_APPEND) || file.flags.get().contains(OFlag::O_APPEND) && !place.has(libc::RWF_NOAPPEND);
-    let start = match place.at {
-        _ if appends => file.status()?.size,
-        Some(at) => at.try_into().map_err(|_| Errno::EINVAL)?,
-        None => unistd::lseek(&host.file, 0, Whence::SeekCur)? as u64,
-    };
-    Ok(len.min(room_from(task, start)?))
+/// How many of `len` bytes may be written, under the process's limit on the size of files and the run's quotas.
+pub fn allowed_len(task: &mut Task, file: &OpenFile, place: Place, mut len: u64) -> Result<u64, Errno> {
+    require(!task.linux.is_borrowed(file) || place.at.is_none() && !place.has(libc::RWF_NOAPPEND), Errno::ESPIPE)?;
+    let Quotas { memory, output, .. } = task.linux.settings.quotas;
+    let is_limited = memory.or(output).is_some() || task.process().limits.soft(Resource::RLIMIT_FSIZE) != RLIM_INFINITY;
+    let Some(host) = file.host().filter(|_| is_limited && len > 0) else { return Ok(len) };
+    if let Some(identity) = host.regular {
+        let appends =
+            place.has(libc::RWF_APPEND) || file.flags.get().contains(OFlag::O_APPEND) && !place.has(libc::RWF_NOAPPEND);
+        let size = file.status()?.size;
+        let start = match place.at {
+            _ if appends => size,
+            Some(at) => at.try_into().map_err(|_| Errno::EINVAL)?,
+            None => unistd::lseek(&host.file, 0, Whence::SeekCur)? as u64,
+        };
+        len = len.min(room_from(task, start)?);
+        // Of a file on a disk, this counts the hole that the write leaves before it.
+        let end = if task.linux.is_memory_file(identity) { start + len } else { start };
+        task.linux.spend_on_growth(task.spaces, identity, end.saturating_sub(size))?;
+    }
+    match is_output(task, file).then(|| task.linux.require_room_for_output(len)) {
+        Some(Err(errno)) => Some(task.linux.output_left()).filter(|&left| left > 0).ok_or(errno),
+        _ => Ok(len),
+    }
+}
+
+/// Whether what is written to `file` counts towards the quota of output.
+pub fn is_output(task: &Task, file: &OpenFile) -> bool {
+    let on_disk = file.host().and_then(|host| host.regular).is_some_and(|file| !task.linux.is_memory_file(file));
+    on_disk || file.is_inherited.get()
 }
 
 /// The bytes from `offset` to that limit. If there are none, the process gets SIGXFSZ.
@@ -188,9 +208,13 @@ pub fn room_from(task: &mut Task, offset: u64) -> Result<u64, Errno> {
     Ok(room)
 }
 
-pub fn note_written(task: &mut Task, host: &HostFile, count: u64) {
-    if let Some(file) = host.regular.filter(|_| count > 0) {
-        task.note_write(file);
+pub fn note_written(task: &mut Task, file: &OpenFile, count: u64) {
+    if let Some(identity) = file.host().and_then(|host| host.regular).filter(|_| count > 0) {
+        task.note_write(identity);
+    }
+    if is_output(task, file) {
+        // The call has done its work, and the run ends after it if that was too much.
+        _ = task.linux.spend_output(count);
     }
 }
 
@@ -262,17 +286,20 @@ fn blocked(task: &Task, file: &Rc<OpenFile>, events: PollFlags, errno: Errno) ->
 }
 
 pub fn lseek(task: &mut Task, fd: i32, offset: i64, whence: i32) -> Reply {
-    let position = seek(&*task.file(fd)?, offset, whence)?;
+    let position = seek(task, fd, offset, whence)?;
     require(signed(position, task.width) as u64 == position, Errno::EOVERFLOW)?;
     Ok(position)
 }
 
 pub fn llseek(task: &mut Task, fd: i32, offset: u64, result: u64, whence: i32) -> Reply {
-    let position = seek(&*task.file(fd)?, offset as i64, whence)?;
+    let position = seek(task, fd, offset as i64, whence)?;
     done(task.store(result, position))
 }
 
-fn seek(file: &OpenFile, offset: i64, whence: i32) -> Result<u64, Errno> {
+fn seek(task: &Task, fd: i32, offset: i64, whence: i32) -> Result<u64, Errno> {
+    let file = task.file(fd)?;
+    let only_adds = task.linux.is_borrowed(&file) && file.access_mode() == OFlag::O_WRONLY;
+    require(!only_adds || offset == 0 && whence != libc::SEEK_SET && whence <= libc::SEEK_END, Errno::ESPIPE)?;
     let whence = match whence {
         libc::SEEK_SET => Whence::SeekSet,
         libc::SEEK_CUR => Whence::SeekCur,
@@ -297,6 +324,7 @@ pub type CopyEnd = (i32, u64);
 /// Serves `sendfile` and `copy_file_range`. The offsets have the given width.
 pub fn copy(task: &mut Task, (from, from_at): CopyEnd, (to, to_at): CopyEnd, len: u64, width: Width) -> Reply {
     let (source, target) = (task.file(from)?, task.file(to)?);
+    require(source.access_mode() != OFlag::O_WRONLY && target.access_mode() != OFlag::O_RDONLY, Errno::EBADF)?;
     let source = source.host().filter(|host| host.stream == Stream::Storage).ok_or(Errno::EINVAL)?;
     let sink = target.host().ok_or(Errno::EINVAL)?;
     let offset_at =
@@ -312,7 +340,7 @@ pub fn copy(task: &mut Task, (from, from_at): CopyEnd, (to, to_at): CopyEnd, len
         task.raise(Signal::PIPE);
     }
     let copied = result.map_err(|errno| blocked(task, &target, PollFlags::POLLOUT, errno))? as i64;
-    note_written(task, sink, copied as u64);
+    note_written(task, &target, copied as u64);
     if from_offset.is_none() {
         unistd::lseek(&source.file, start + copied, Whence::SeekSet)?;
     }

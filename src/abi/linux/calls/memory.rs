@@ -109,6 +109,7 @@ fn map(task: &mut Task, at: u64, len: u64, protection: i32, flags: i32, (fd, off
             let (memory, identity) = shared_memory(range.end - range.start)?;
             task.memory().map_file(range.clone(), permissions, (&memory, "/dev/zero (deleted)"), 0, Sharing::Shared)?;
             task.linux.mapped_files.add(identity, Sharing::Shared);
+            task.linux.add_memory_file(identity, range.end - range.start);
         }
         None => task.memory().map(range.clone(), permissions, Purpose::Anonymous)?,
     }

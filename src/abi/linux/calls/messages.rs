@@ -58,8 +58,9 @@ pub fn sendmmsg(task: &mut Task, fd: i32, headers: u64, count: u32, flags: i32) 
 fn send(task: &mut Task, fd: i32, buffers: &Buffers, address: &[u8], files: &[Rc<OpenFile>], flags: i32) -> Reply {
     let file = task.file(fd)?;
     let passed = files.iter().map(|file| file.host_file().map(AsFd::as_fd)).collect::<Result<Vec<_>, _>>()?;
+    let socket = as_socket(task, &file)?;
     write_all(task, &file, buffers, flags, |spans, written| {
-        as_socket(&file)?.send(spans, address, if written == 0 { &passed } else { &[] }, flags)
+        socket.send(spans, address, if written == 0 { &passed } else { &[] }, flags)
     })
 }
 
@@ -72,7 +73,11 @@ fn read_passed_files(task: &mut Task, control: u64, len: u64) -> Result<Vec<Rc<O
         }
         for fd in message.descriptors() {
             require(files.len() < MAX_PASSED_FILES, Errno::EINVAL)?;
-            files.push(task.file(fd)?);
+            let file = task.file(fd)?;
+            // What arrives would no longer be known as the user's.
+            task.linux.require_not_borrowed(&file)?;
+            file.host().and_then(|host| host.regular).inspect(|&file| task.linux.note_sent(file));
+            files.push(file);
         }
     }
     Ok(files)
@@ -137,7 +142,7 @@ fn install_passed_files(
 
 fn receive(task: &mut Task, fd: i32, buffers: &Buffers, flags: i32) -> Result<Received, Failure> {
     let file = task.file(fd)?;
-    let socket = as_socket(&file)?;
+    let socket = as_socket(task, &file)?;
     let wants_all = flags & (libc::MSG_WAITALL | libc::MSG_PEEK) == libc::MSG_WAITALL
         && socket.option(libc::SOL_SOCKET, libc::SO_TYPE, 4)? == libc::SOCK_STREAM.to_ne_bytes();
     loop {

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use nix::errno::Errno;
 use nix::fcntl::{self, AtFlags, FallocateFlags};
-use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
+use nix::sys::stat::{FchmodatFlags, UtimensatFlags, fchmodat, utimensat};
 use nix::unistd::{self, AccessFlags, Gid, Uid, faccessat, fchownat};
 
 use super::time::TimeFormat;
 use super::{Failure, Reply, create, done, io, require};
 use crate::abi::linux::fs::{HostPath, NewTime, Node, Status, Use};
 use crate::abi::linux::task::Task;
+use crate::confine::Rights;
 use crate::files::Access;
 use crate::mem::Width;
 
@@ -49,7 +50,7 @@ impl Target {
     pub fn node(self, task: &Task) -> Result<Node, Failure> {
         Ok(match self.name(task)? {
             Some(path) => task.resolve(self.from, &path, self.follows(), self.usage)?,
-            None => Node::of_file(&task.directory(self.from)?)?,
+            None => task.linux.node_of(&task.directory(self.from)?)?,
         })
     }
 
@@ -60,9 +61,9 @@ impl Target {
         })
     }
 
-    /// The host's path, and whether the host must follow a link at its end.
+    /// The host's path for a change to the file, and whether the host must follow a link at its end.
     fn on_host(self, task: &Task) -> Result<(HostPath, bool), Failure> {
-        let path = self.node(task)?.on_host()?;
+        let path = self.node(task)?.on_host(Rights::Own)?;
         let follows = path.flags(self.follows()).is_empty();
         Ok((path, follows))
     }
@@ -92,7 +93,7 @@ pub fn statx(task: &mut Task, target: Target, address: u64) -> Reply {
 pub fn statfs(task: &mut Task, target: Target, address: u64, count_width: Width) -> Reply {
     /// Tells the C library that the flags are there.
     const ST_VALID: u64 = 0x20;
-    let path = target.node(task)?.on_host().map_or_else(|_| "/proc".into(), |path| path.standalone());
+    let path = target.node(task)?.on_host(Rights::Look).map_or_else(|_| "/proc".into(), |path| path.standalone());
     let host = nix::sys::statfs::statfs(&path)?;
     let head = task.record().words(&[host.filesystem_type().0 as u64, host.block_size() as u64]);
     let counts = [host.blocks(), host.blocks_free(), host.blocks_available(), host.files(), host.files_free()];
@@ -109,6 +110,11 @@ pub fn access(task: &mut Task, target: Target, access: i32) -> Reply {
     let wanted = AccessFlags::from_bits(access).ok_or(Errno::EINVAL)?;
     match target.node(task)? {
         Node::Host(path) => {
+            path.require(match () {
+                () if wanted.contains(AccessFlags::W_OK) => Rights::Write,
+                () if wanted.contains(AccessFlags::R_OK) => Rights::Read,
+                () => Rights::Look,
+            })?;
             let effective = AtFlags::from_bits_truncate(target.flags) & AtFlags::AT_EACCESS;
             done(faccessat(path.directory(), &path.path, wanted, path.flags(target.follows()) | effective))
         }
@@ -119,7 +125,7 @@ pub fn access(task: &mut Task, target: Target, access: i32) -> Reply {
 pub fn chmod(task: &mut Task, target: Target, mode: u32) -> Reply {
     let (path, follows) = target.on_host(task)?;
     let flag = if follows { FchmodatFlags::FollowSymlink } else { FchmodatFlags::NoFollowSymlink };
-    fchmodat(path.directory(), &path.path, Mode::from_bits_truncate(mode), flag)?;
+    fchmodat(path.directory(), &path.path, task.harmless(mode), flag)?;
     stamp(task, &path, follows, [NewTime::Kept; 2])
 }
 
@@ -153,25 +159,36 @@ fn stamp(task: &mut Task, path: &HostPath, follows: bool, times: [NewTime; 2]) -
 pub fn truncate(task: &mut Task, path: u64, len: i64) -> Reply {
     let file = Target::path(path).with_use(Use::Update).on_host(task)?.0;
     task.move_outputs_aside(&file, true, Access::Change)?;
-    resize(task, create::status_of(&file, true)?, len, || unistd::truncate(&file.standalone(), len))
+    resize(task, create::status_of(&file, true)?, len, 0, || unistd::truncate(&file.standalone(), len))
 }
 
 pub fn ftruncate(task: &mut Task, fd: i32, len: i64) -> Reply {
     let file = task.file(fd)?;
-    resize(task, file.status()?, len, || unistd::ftruncate(file.host_file()?, len))
+    task.linux.require_not_borrowed(&file)?;
+    resize(task, file.status()?, len, 0, || unistd::ftruncate(file.host_file()?, len))
 }
 
 pub fn fallocate(task: &mut Task, fd: i32, mode: i32, at: i64, len: i64) -> Reply {
     let (file, mode) = (task.file(fd)?, FallocateFlags::from_bits(mode).ok_or(Errno::EOPNOTSUPP)?);
     let end = if mode.contains(FallocateFlags::FALLOC_FL_KEEP_SIZE) { 0 } else { at.saturating_add(len) };
-    resize(task, file.status()?, end, || fcntl::fallocate(file.host_file()?, mode, at, len))
+    let reserved = if mode.is_empty() || mode.contains(FallocateFlags::FALLOC_FL_PUNCH_HOLE) { 0 } else { len.max(0) };
+    task.linux.require_not_borrowed(&file)?;
+    resize(task, file.status()?, end, reserved as u64, || fcntl::fallocate(file.host_file()?, mode, at, len))
 }
 
-/// Runs `change`, after which the file is at least `end` bytes long.
-fn resize(task: &mut Task, before: Status, end: i64, change: impl FnOnce() -> Result<(), Errno>) -> Reply {
+/// Runs `change`, after which the file is at least `end` bytes long. It may take `reserved` bytes even so.
+fn resize(
+    task: &mut Task,
+    before: Status,
+    end: i64,
+    reserved: u64,
+    change: impl FnOnce() -> Result<(), Errno>,
+) -> Reply {
     if end > before.size as i64 {
         io::room_from(task, end as u64 - 1)?;
     }
+    let growth = (end.max(0) as u64).saturating_sub(before.size).max(reserved);
+    task.linux.spend_on_growth(task.spaces, before.identity(), growth)?;
     change()?;
     task.note_write(before.identity());
     Ok(0)

@@ -15,6 +15,7 @@ use crate::abi::linux::fs::{HostPath, Node, Object, OpenFile, Status, Stream, Us
 use crate::abi::linux::task::Task;
 use crate::abi::linux::wait::Wait;
 use crate::abi::linux::{DeviceFileId, Substitute};
+use crate::confine::Rights;
 use crate::files::{Access, FileId};
 
 /// The flags whose bits differ between x86 and other hosts, and those that an open file keeps.
@@ -51,11 +52,15 @@ pub fn open(task: &mut Task, from: i32, path: u64, bits: i32, mode: u32) -> Repl
     let flags = OFlag::from_bits_truncate(bits & !X86_SPECIFIC_BITS & !libc::O_ASYNC) | moved.collect();
     let follow = !flags.contains(OFlag::O_NOFOLLOW) && !flags.contains(OFlag::O_CREAT | OFlag::O_EXCL);
     let node = match substitute_library(task, &path)? {
-        Some(library) => Node::Host(HostPath::absolute(library)),
+        Some(library) => task.linux.stand_in(library),
         None => task.resolve(from, &path, follow, Use::of_opening(flags))?,
     };
     let file = open_node(task, node, flags, Mode::from_bits_truncate(mode))?;
-    if let Some(emptied) = file.host().and_then(|host| host.regular).filter(|_| flags.contains(OFlag::O_TRUNC)) {
+    if let Some(emptied) = file
+        .host()
+        .and_then(|host| host.regular)
+        .filter(|_| flags.contains(OFlag::O_TRUNC) && !task.linux.is_borrowed(&file))
+    {
         task.note_write(emptied);
     }
     Ok(task.install(file, 0, flags.contains(OFlag::O_CLOEXEC))? as u64)
@@ -97,7 +102,9 @@ pub fn open_node(task: &mut Task, node: Node, flags: OFlag, mode: Mode) -> Resul
             require(!writes, Errno::EACCES)?;
             let copy = File::from(memfd_create("made-up", MFdFlags::MFD_CLOEXEC)?);
             copy.write_all_at(&text, 0)?;
-            return Ok(OpenFile::from_host(copy.into(), Stream::Storage, Some(flags & KEPT_FLAGS))?);
+            let file = OpenFile::from_host(copy.into(), Stream::Storage, Some(flags & KEPT_FLAGS))?;
+            task.linux.add_memory_file(file.status()?.identity(), text.len() as u64);
+            return Ok(file);
         }
         Node::Random => Object::Random,
         Node::Kepler => Object::Kepler(DeviceFileId(task.linux.next_serial() as u32)),
@@ -106,8 +113,17 @@ pub fn open_node(task: &mut Task, node: Node, flags: OFlag, mode: Mode) -> Resul
 }
 
 fn open_on_host(task: &mut Task, path: &HostPath, flags: OFlag, mode: Mode) -> Result<Rc<OpenFile>, Failure> {
+    // A new opening could empty the user's file, or go the other way.
+    if let Some(stream) = path.base.as_ref().filter(|base| path.is_reopening && task.linux.is_borrowed(base)) {
+        require(
+            stream.access_mode() == flags & OFlag::O_ACCMODE && !flags.contains(OFlag::O_DIRECTORY),
+            Errno::EACCES,
+        )?;
+        return Ok(stream.clone());
+    }
     if !flags.contains(OFlag::O_PATH) {
         let writes = flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC);
+        path.require(if writes || flags.contains(OFlag::O_CREAT) { Rights::Write } else { Rights::Read })?;
         task.move_outputs_aside(path, true, if writes { Access::Change } else { Access::Read })?;
     }
     let host_flags = flags | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
@@ -125,8 +141,9 @@ fn open_on_host(task: &mut Task, path: &HostPath, flags: OFlag, mode: Mode) -> R
     let stream =
         original.map(|host| host.stream).filter(|&stream| stream == Stream::Private).unwrap_or(Stream::Outside);
     let file = OpenFile::from_host(opened?, stream, Some(flags & KEPT_FLAGS))?;
+    file.is_inherited.set(path.is_reopening && path.base.as_ref().is_some_and(|base| base.is_inherited.get()));
     if is_new {
-        task.finish_file(&Node::of_file(&file)?.on_host()?, mode.bits());
+        task.finish_file(&task.linux.node_of(&file)?.on_host(Rights::Look)?, mode.bits())?;
         if !is_nameless {
             task.note_entry(path);
         }

@@ -126,6 +126,7 @@ fn check_cloning(task: &mut Task, cloning: &Cloning) -> Result<(), Failure> {
         task.memory().check(cloning.pidfd_address, size_of::<i32>() as u64, Permissions::CPU_WRITE)?;
         task.free_descriptor(0)?;
     }
+    task.linux.require_room_for_thread()?;
     let has_room = task.linux.threads.len() < MAX_THREADS && (is_thread || task.linux.processes.len() < MAX_PROCESSES);
     Ok(require(has_room, Errno::EAGAIN)?)
 }

@@ -1,4 +1,5 @@
-//! Making and connecting sockets. They are the host's, so a guest reaches whatever its user can.
+//! Making and connecting sockets. They are the host's, so a guest reaches whatever its user can. A confined one
+//! has only local sockets, with names in its folder.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -18,6 +19,7 @@ use crate::abi::linux::task::Task;
 use crate::abi::linux::timer::{to_duration, to_sim_time};
 use crate::abi::linux::wait::Wait;
 use crate::clock::SimTime;
+use crate::confine::Rights;
 
 /// The longest address, and the longest value of an option.
 const ADDRESS_LIMIT: u32 = 128;
@@ -25,8 +27,8 @@ const OPTION_LIMIT: u32 = 4096;
 /// How a local socket's address starts.
 const LOCAL_FAMILY: [u8; 2] = (libc::AF_UNIX as u16).to_le_bytes();
 
-pub fn as_socket(file: &OpenFile) -> Result<Socket<'_>, Errno> {
-    file.host_file().map(Socket).map_err(|_| Errno::ENOTSOCK)
+pub fn as_socket<'a>(task: &Task, file: &'a OpenFile) -> Result<Socket<'a>, Errno> {
+    file.host().filter(|_| !task.linux.is_borrowed(file)).map(|host| Socket(&host.file)).ok_or(Errno::ENOTSOCK)
 }
 
 /// Reads a socket address. The path of a Unix socket is translated from the guest's name to the host's.
@@ -35,9 +37,10 @@ pub fn read_address(task: &Task, address: u64, len: u32, usage: Use) -> Result<V
     let bytes = task.bytes(address, if address == 0 { 0 } else { len.into() })?;
     match local_path(&bytes) {
         Some(path) => {
-            let on_host = task.resolve(libc::AT_FDCWD, path, true, usage)?.on_host()?.standalone();
+            let on_host = task.resolve(libc::AT_FDCWD, path, true, usage)?.on_host(Rights::Own)?.standalone();
             Ok([&LOCAL_FAMILY, on_host.as_os_str().as_bytes()].concat())
         }
+        None if task.linux.is_confined() && !bytes.is_empty() => Err(Errno::EACCES.into()),
         None => Ok(bytes.to_vec()),
     }
 }
@@ -60,6 +63,7 @@ pub fn put_sized(task: &mut Task, value: &[u8], address: u64, len_address: u64) 
 
 pub fn socket(task: &mut Task, domain: i32, kind: i32, protocol: i32) -> Reply {
     require(matches!(domain, libc::AF_UNIX | libc::AF_INET | libc::AF_INET6 | libc::AF_NETLINK), Errno::EAFNOSUPPORT)?;
+    require(domain == libc::AF_UNIX || !task.linux.is_confined(), Errno::EACCES)?;
     // This protocol lists the network's interfaces. Others would show the host's processes.
     require(domain != libc::AF_NETLINK || protocol == libc::NETLINK_ROUTE, Errno::EPROTONOSUPPORT)?;
     let host = Socket::create(domain, kind, protocol)?;
@@ -74,15 +78,16 @@ pub fn socketpair(task: &mut Task, domain: i32, kind: i32, protocol: i32, addres
 
 pub fn bind(task: &mut Task, fd: i32, address: u64, len: u32) -> Reply {
     let (file, address) = (task.file(fd)?, read_address(task, address, len, Use::Create)?);
+    let socket = as_socket(task, &file)?;
     match local_path(&address) {
-        Some(path) => task.create(&HostPath::absolute(path), 0o777, |_| as_socket(&file)?.bind(&address)),
-        None => done(as_socket(&file)?.bind(&address)),
+        Some(path) => task.create(&HostPath::absolute(path), 0o777, |_| socket.bind(&address)),
+        None => done(socket.bind(&address)),
     }
 }
 
 pub fn connect(task: &mut Task, fd: i32, address: u64, len: u32) -> Reply {
     let file = task.file(fd)?;
-    match as_socket(&file)?.connect(&read_address(task, address, len, Use::Look)?) {
+    match as_socket(task, &file)?.connect(&read_address(task, address, len, Use::Look)?) {
         Err(Errno::EISCONN) if task.attempt.has_waited => Ok(0),
         Err(Errno::EAGAIN) if file.is_blocking() => {
             Err(Wait::polled("room in a listener's queue", task.linux.now).into())
@@ -95,25 +100,25 @@ pub fn connect(task: &mut Task, fd: i32, address: u64, len: u32) -> Reply {
 }
 
 pub fn listen(task: &mut Task, fd: i32, backlog: i32) -> Reply {
-    done(as_socket(&*task.file(fd)?)?.listen(backlog))
+    done(as_socket(task, &*task.file(fd)?)?.listen(backlog))
 }
 
 pub fn accept(task: &mut Task, fd: i32, address: u64, len_address: u64, flags: i32) -> Reply {
     require(flags & !CREATION_FLAGS == 0, Errno::EINVAL)?;
     let listener = task.file(fd)?;
-    let host = match as_socket(&listener)?.accept() {
+    let host = match as_socket(task, &listener)?.accept() {
         Ok(host) => host,
         Err(errno) => return wait_if_blocked(task, &listener, PollFlags::POLLIN, Err(errno.into())),
     };
     let file = OpenFile::from_host(host, Stream::Outside, Some(status_flags(OFlag::O_RDWR, flags)))?;
-    put_sized(task, &as_socket(&file)?.address(true).unwrap_or_default(), address, len_address)?;
+    put_sized(task, &as_socket(task, &file)?.address(true).unwrap_or_default(), address, len_address)?;
     publish(task, file, flags)
 }
 
 /// Serves `SIOCGIFCONF`, whose argument has the length and the address of an array of `struct ifreq`.
 pub fn list_interfaces(task: &mut Task, file: &OpenFile, argument: u64) -> Reply {
     let (room, [_, array]) = (task.load::<i32>(argument)?.max(0) as usize, task.words(argument)?);
-    let (interfaces, size) = (as_socket(file)?.interfaces()?, 24 + 2 * task.width.bytes() as usize);
+    let (interfaces, size) = (as_socket(task, file)?.interfaces()?, 24 + 2 * task.width.bytes() as usize);
     let fitting = interfaces.iter().take(if array == 0 { usize::MAX } else { room / size });
     let bytes: Vec<u8> = fitting.flat_map(|interface| &interface[..size]).copied().collect();
     task.put_optional(array, &bytes)?;
@@ -121,11 +126,11 @@ pub fn list_interfaces(task: &mut Task, file: &OpenFile, argument: u64) -> Reply
 }
 
 pub fn shutdown(task: &mut Task, fd: i32, how: i32) -> Reply {
-    done(as_socket(&*task.file(fd)?)?.shutdown(how))
+    done(as_socket(task, &*task.file(fd)?)?.shutdown(how))
 }
 
 pub fn name(task: &mut Task, fd: i32, address: u64, len_address: u64, of_peer: bool) -> Reply {
-    let name = as_socket(&*task.file(fd)?)?.address(of_peer)?;
+    let name = as_socket(task, &*task.file(fd)?)?.address(of_peer)?;
     put_sized(task, &name, address, len_address)
 }
 
@@ -151,7 +156,7 @@ pub fn getsockopt(task: &mut Task, fd: i32, level: i32, name: i32, address: u64,
     let file = task.file(fd)?;
     let value = match timeout_option(task, file.host().ok_or(Errno::ENOTSOCK)?, level, name) {
         Some((timeout, format)) => format.encode(to_duration(timeout.get().unwrap_or_default())).to_vec(),
-        None => as_socket(&file)?.option(level, name, task.load::<u32>(len_address)?.min(OPTION_LIMIT))?,
+        None => as_socket(task, &file)?.option(level, name, task.load::<u32>(len_address)?.min(OPTION_LIMIT))?,
     };
     put_sized(task, &value, address, len_address)
 }
@@ -163,7 +168,7 @@ pub fn setsockopt(task: &mut Task, fd: i32, level: i32, name: i32, address: u64,
         Some((timeout, format)) => {
             timeout.set(Some(to_sim_time(format.read(task, address)?)).filter(|&span| span > SimTime::ZERO))
         }
-        None => as_socket(&file)?.set_option(level, name, &task.bytes(address, len.into())?)?,
+        None => as_socket(task, &file)?.set_option(level, name, &task.bytes(address, len.into())?)?,
     }
     Ok(0)
 }

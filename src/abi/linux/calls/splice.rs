@@ -6,6 +6,7 @@ use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::poll::{PollFlags, PollTimeout};
 
+use super::buffers::STREAM_LIMIT;
 use super::io::{self, CopyEnd, Place};
 use super::{Failure, Reply, require};
 use crate::abi::linux::fs::{HostFile, OpenFile, Stream};
@@ -19,7 +20,7 @@ pub fn splice(task: &mut Task, (from, from_at): CopyEnd, (to, to_at): CopyEnd, l
     let files = [task.file(from)?, task.file(to)?];
     let offset_at = |address| (address != 0).then(|| task.load::<i64>(address)).transpose();
     let mut offsets = [offset_at(from_at)?, offset_at(to_at)?];
-    let len = io::allowed_len(task, &files[1], offsets[1].map_or(Place::default(), Place::at), len)?;
+    let len = allowed_len(task, &files[1], offsets[1].map_or(Place::default(), Place::at), len)?;
     let moved = transfer(task, &files, flags, |source, target| {
         host::splice([&source.file, &target.file], &mut offsets, len as usize)
     })?;
@@ -31,6 +32,7 @@ pub fn splice(task: &mut Task, (from, from_at): CopyEnd, (to, to_at): CopyEnd, l
 
 pub fn tee(task: &mut Task, from: i32, to: i32, len: u64, flags: u32) -> Reply {
     let files = [task.file(from)?, task.file(to)?];
+    let len = allowed_len(task, &files[1], Place::default(), len)?;
     transfer(task, &files, flags, |source, target| host::tee(&source.file, &target.file, len as usize))
 }
 
@@ -44,6 +46,12 @@ pub fn vmsplice(task: &mut Task, fd: i32, list: u64, count: i32, flags: u32) -> 
         _ => (io::writev(task, fd, list, count, at_once), PollFlags::POLLOUT),
     };
     if flags & libc::SPLICE_F_NONBLOCK == 0 { io::wait_if_blocked(task, &file, events, reply) } else { reply }
+}
+
+/// Programs ask for far more than a pipe holds, and that alone must not exceed a quota.
+fn allowed_len(task: &mut Task, target: &OpenFile, place: Place, len: u64) -> Result<u64, Errno> {
+    let left = if io::is_output(task, target) { task.linux.output_left().max(1) } else { u64::MAX };
+    io::allowed_len(task, target, place, len.min(left).min(STREAM_LIMIT))
 }
 
 /// Has the host `perform` a call that does not wait, and waits for whichever file keeps it from going on.
@@ -63,7 +71,7 @@ fn transfer(
     if result == Err(Errno::EPIPE) {
         task.raise(Signal::PIPE);
     }
-    let reply = result.map(|len| len as u64).inspect(|&len| io::note_written(task, target, len)).map_err(Failure::from);
+    let reply = result.map(|len| len as u64).inspect(|&len| io::note_written(task, to, len)).map_err(Failure::from);
     match has_input {
         _ if flags & libc::SPLICE_F_NONBLOCK != 0 => reply,
         true => io::wait_if_blocked(task, to, PollFlags::POLLOUT, reply),

@@ -21,14 +21,14 @@ pub struct ObjectFiles(BTreeMap<(Arc<str>, u64), Option<Arc<ObjectFile>>>);
 pub struct CodeMap(Vec<(Range<u64>, Arc<ObjectFile>)>);
 
 impl CodeMap {
-    pub fn new(space: &AddressSpace, files: &mut ObjectFiles) -> Self {
+    pub fn new(space: &AddressSpace, files: &mut ObjectFiles, may_show: &dyn Fn(&Path) -> bool) -> Self {
         let mut map = Vec::new();
         for region in space.regions() {
             let Purpose::File(view) = &region.purpose else { continue };
             let origin = region.range.start.wrapping_sub(view.offset);
             for (pages, granted) in space.protections(region.range.clone()) {
                 if granted.contains(Permissions::CPU_EXECUTE) {
-                    let read = || describe(&Object::read(Path::new(&*view.path))?, origin).map(Arc::new);
+                    let read = || describe(&Object::behind(view)?, origin, may_show).map(Arc::new);
                     let object = files.0.entry((view.path.clone(), origin)).or_insert_with(read);
                     map.extend(object.clone().map(|object| (pages, object)));
                 }
@@ -49,13 +49,15 @@ impl CodeMap {
 }
 
 /// `origin` is the address that the file's first byte would have, going by the mapping of its code.
-fn describe(object: &Object, origin: u64) -> Option<ObjectFile> {
+fn describe(object: &Object, origin: u64, may_show: &dyn Fn(&Path) -> bool) -> Option<ObjectFile> {
     let elf = Elf::parse(object.bytes()).ok()?;
     let code = elf.program_headers.iter().find(|segment| segment.p_type == PT_LOAD && segment.is_executable())?;
     let bias = origin.wrapping_add(code.p_offset).wrapping_sub(code.p_vaddr);
     let (functions, variables) = (symbols(&elf, bias, true), symbols(&elf, bias, false));
     let (files, lines) = line_table(object, bias);
-    let source = Excerpts::default().around(&files, lines.iter().filter_map(|&(_, line)| line));
+    let is_shown = Vec::from_iter(files.iter().map(|file| may_show(file.as_ref())));
+    let shown = lines.iter().filter_map(|&(_, line)| line).filter(|line| is_shown[line.file as usize]);
+    let source = Excerpts::default().around(&files, shown);
     Some(ObjectFile { name: object.name.clone(), bias, functions, variables, files, lines, source })
 }
 

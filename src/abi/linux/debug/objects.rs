@@ -10,8 +10,9 @@ use gimli::{Dwarf, EndianSlice, LittleEndian};
 use goblin::elf::program_header::{PT_LOAD, PT_TLS};
 use goblin::elf::{Elf, ProgramHeader};
 
+use crate::files::FileId;
 use crate::gpu::demangle;
-use crate::mem::{AddressSpace, Purpose};
+use crate::mem::{AddressSpace, FileView, Purpose};
 
 pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -36,11 +37,7 @@ impl Objects {
     pub fn at(&mut self, space: &AddressSpace, address: u64) -> Option<(Rc<Object>, u64)> {
         let region = space.region_at(address)?;
         let Purpose::File(view) = &region.purpose else { return None };
-        let object = self
-            .0
-            .entry(view.path.clone())
-            .or_insert_with(|| Object::read(Path::new(&*view.path)).map(Rc::new))
-            .clone()?;
+        let object = self.0.entry(view.path.clone()).or_insert_with(|| Object::behind(view).map(Rc::new)).clone()?;
         let offset = view.offset + (address - region.range.start);
         let segment = object
             .segments
@@ -52,6 +49,11 @@ impl Objects {
 }
 
 impl Object {
+    /// The file of a mapping, unless another has taken its name since.
+    pub fn behind(view: &FileView) -> Option<Self> {
+        Some(Path::new(&*view.path)).filter(|path| FileId::at(path) == Some(view.identity)).and_then(Self::read)
+    }
+
     pub fn read(path: &Path) -> Option<Self> {
         let bytes = std::fs::read(path).ok()?;
         let elf = Elf::parse(&bytes).ok()?;

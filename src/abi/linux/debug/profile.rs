@@ -56,7 +56,7 @@ impl Profile {
         }
     }
 
-    pub fn by_source(&self, config: &Config) -> CodeCounts {
+    pub fn by_source(&self, config: &Config, may_show: &dyn Fn(&Path) -> bool) -> CodeCounts {
         let mut functions = Vec::from_iter(self.functions());
         functions.sort_by_key(|(_, function)| Reverse(function.counts.slots()));
         if functions.len() > MOST_FUNCTIONS {
@@ -74,7 +74,8 @@ impl Profile {
 
         let mut sources = BTreeMap::new();
         let lines = lines.into_iter().map(|(function, ((file, line), counts))| {
-            let source = sources.entry(file).or_insert_with(|| source_lines(Path::new(file)));
+            let read = || if may_show(file.as_ref()) { source_lines(file.as_ref()) } else { Vec::new() };
+            let source = sources.entry(file).or_insert_with(read);
             let text = source.get((*line as usize).wrapping_sub(1)).map_or("", String::as_str);
             let (text, metrics) = (text.chars().take(LONGEST_TEXT).collect(), code_metrics(counts, config));
             LineStatistics { function, file: file.clone(), line: *line, text, metrics }

@@ -25,7 +25,6 @@ use super::{Entry, HostPath, OpenFile, Sandbox, Stream, Use, errno_of};
 /// Where the C library keeps named shared memory and semaphores.
 pub const SHARED_MEMORY: &str = "/dev/shm";
 
-#[derive(Default)]
 pub struct Diversions {
     to_host: BTreeMap<PathBuf, PathBuf>,
     to_guest: BTreeMap<PathBuf, PathBuf>,
@@ -33,12 +32,21 @@ pub struct Diversions {
     private: Option<(Rc<OpenFile>, PathBuf)>,
     /// That directory, in a run with no sandbox.
     memory_objects: Option<TempDir>,
+    /// Where it is made.
+    memory_parent: PathBuf,
     /// Whether the user has chosen [`SHARED_MEMORY`] as the working directory, and so expects files there to stay.
     pub share_memory_objects: bool,
     claims: Claims,
 }
 
 impl Diversions {
+    /// A confined run keeps its shared memory objects in its `folder`.
+    pub fn new(folder: Option<&Path>) -> Self {
+        let (to_host, to_guest, private, memory_objects, share_memory_objects, claims) = Default::default();
+        let memory_parent = folder.unwrap_or(SHARED_MEMORY.as_ref()).into();
+        Self { to_host, to_guest, private, memory_objects, memory_parent, share_memory_objects, claims }
+    }
+
     /// Where the guest's `path` leads, if it is diverted.
     pub fn on_host(&self, path: &Path) -> Option<HostPath> {
         let path = translate(&self.to_host, path)?;
@@ -106,7 +114,7 @@ impl Diversions {
     /// Gives the run its own object of that name, which does not exist yet, whatever the host has.
     pub fn make_memory_object_private(&mut self, path: &Path) -> io::Result<()> {
         if self.memory_objects.is_none() {
-            let directory = tempfile::Builder::new().prefix("m2s-rs-").tempdir_in(SHARED_MEMORY)?;
+            let directory = tempfile::Builder::new().prefix("m2s-rs-").tempdir_in(&self.memory_parent)?;
             self.open_private(directory.path())?;
             self.to_guest.insert(directory.path().into(), SHARED_MEMORY.into());
             self.memory_objects = Some(directory);

@@ -27,6 +27,8 @@ pub struct OpenFile {
     pub object: Object,
     /// The access mode and status flags, as the guest sees them. `O_NONBLOCK` never reaches the host.
     pub flags: Cell<OFlag>,
+    /// Whether the run got it from outside, as it does its standard streams.
+    pub is_inherited: Cell<bool>,
     pub listeners: Listeners,
     /// A directory's entries as they were when reading began, and how many have been read.
     pub listing: RefCell<Vec<Entry>>,
@@ -112,8 +114,8 @@ impl HostFile {
 
 impl OpenFile {
     pub fn new(object: Object, flags: OFlag) -> Rc<Self> {
-        let (listeners, listing, position) = Default::default();
-        Rc::new(Self { object, flags: Cell::new(flags), listeners, listing, position })
+        let (is_inherited, listeners, listing, position) = Default::default();
+        Rc::new(Self { object, flags: Cell::new(flags), is_inherited, listeners, listing, position })
     }
 
     /// Takes over a descriptor of the host, which is a `stream` of that kind unless it turns out to be storage.

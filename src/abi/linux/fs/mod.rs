@@ -1,6 +1,7 @@
 //! Files: those of the host, those that the simulator makes up, and the names and descriptors that lead to them.
 
 mod claims;
+mod confined;
 mod deleted_sources;
 mod descriptors;
 mod diversions;
@@ -19,6 +20,7 @@ mod walk;
 
 use std::io;
 
+pub use confined::CONFINED_HOME;
 pub use deleted_sources::{DeletedSources, Source};
 pub use descriptors::Descriptors;
 pub use diversions::{Diversions, SHARED_MEMORY};

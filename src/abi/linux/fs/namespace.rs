@@ -12,6 +12,7 @@ use nix::sys::stat::fstatat;
 use super::walk::Walk;
 use super::{Entry, Object, OpenFile, Status, Use, errno_of};
 use crate::abi::linux::{FIRST_ID, Linux, ProcessId, ThreadId};
+use crate::confine::Rights;
 use crate::mem::Spaces;
 
 /// The file system as one thread sees it.
@@ -42,11 +43,13 @@ pub struct HostPath {
     pub path: PathBuf,
     /// Whether `path` is the host's link to the descriptor `base`.
     pub is_reopening: bool,
+    /// What the guest may do there.
+    pub rights: Rights,
 }
 
 impl HostPath {
     pub fn absolute(path: impl Into<PathBuf>) -> Self {
-        Self { base: None, path: path.into(), is_reopening: false }
+        Self { base: None, path: path.into(), is_reopening: false, rights: Rights::Own }
     }
 
     pub fn directory(&self) -> BorrowedFd<'_> {
@@ -70,11 +73,12 @@ impl HostPath {
 }
 
 impl Node {
-    /// What an open file is, as when its link in `/proc` is followed.
-    pub fn of_file(file: &Rc<OpenFile>) -> Result<Self, Errno> {
+    /// What an open file is, with all rights to it.
+    pub(super) fn of_file(file: &Rc<OpenFile>) -> Result<Self, Errno> {
         match &file.object {
             Object::Host(host) => {
-                Ok(Self::Host(HostPath { base: Some(file.clone()), path: host.magic_link(), is_reopening: true }))
+                let base = Some(file.clone());
+                Ok(Self::Host(HostPath { base, is_reopening: true, ..HostPath::absolute(host.magic_link()) }))
             }
             Object::Directory(path) => Ok(Self::Directory(path.clone())),
             Object::Random => Ok(Self::Random),
@@ -83,10 +87,10 @@ impl Node {
         }
     }
 
-    /// The host's path, for a call that changes the file system.
-    pub fn on_host(self) -> Result<HostPath, Errno> {
+    /// The host's path, for a call that needs a real file and these rights to it.
+    pub fn on_host(self, needed: Rights) -> Result<HostPath, Errno> {
         match self {
-            Self::Host(path) => Ok(path),
+            Self::Host(path) => path.require(needed).map(|()| path),
             _ => Err(Errno::EPERM),
         }
     }
@@ -126,6 +130,9 @@ impl Namespace<'_> {
             Object::Directory(path) => return Ok(self.made_up_entries(path)),
             _ => return Err(Errno::ENOTDIR),
         };
+        if self.linux.rights_to(directory)? < Rights::Read {
+            return Err(Errno::EACCES);
+        }
         self.note_open_file(directory, Use::List);
         let (mut entries, diversions) = (Entry::list(&host.file)?, self.linux.diversions.borrow());
         if !diversions.is_empty() {
@@ -213,10 +220,10 @@ impl Linux {
         let process = self.processes.get(&process)?;
         // The rest of `/proc/self` needs the spaces, which the driver has borrowed.
         let node = match path.strip_prefix("/proc/self/fd").ok().and_then(|name| name.to_str()?.parse().ok()) {
-            Some(fd) => Node::of_file(&process.descriptors.get(fd).ok()?.file),
+            Some(fd) => self.node_of(&process.descriptors.get(fd).ok()?.file),
             None => namespace.resolve(&process.directory, path, true, Use::Read),
         };
-        let found = node.and_then(Node::on_host).ok()?.standalone();
+        let found = node.and_then(|node| node.on_host(Rights::Read)).ok()?.standalone();
         Some(self.deleted_sources.find(path).filter(|_| !found.exists()).unwrap_or(found))
     }
 

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::unistd::{Whence, getgid, getuid, lseek};
 
 use super::descriptors::Descriptor;
-use super::{Entry, HostPath, Namespace, Node, Object, Status, sysfs};
+use super::{CONFINED_HOME, Entry, HostPath, Namespace, Node, Object, Status, sysfs};
 use crate::abi::linux::NVIDIA_SMI;
 use crate::abi::linux::limits::SYSTEM_MEMORY;
 use crate::abi::linux::loader::Layout;
@@ -31,11 +31,14 @@ impl Namespace<'_> {
     /// The node at an absolute path with no links in it, or `None` where the host's file system shows through.
     pub(super) fn made_up(&self, path: &Path) -> Result<Option<Node>, Errno> {
         if let Some(executable) = self.linux.aliases.get(path) {
-            return Ok(Some(Node::Host(HostPath::absolute(executable))));
+            return Ok(Some(self.linux.stand_in(executable)));
         }
         if path.as_os_str() == NVIDIA_SMI {
             let program = self.linux.settings.libraries.as_ref().and_then(|it| it.nvidia_smi());
-            return Ok(program.map(|program| Node::Host(HostPath::absolute(program))));
+            return Ok(program.map(|program| self.linux.stand_in(program)));
+        }
+        if let Some(rules) = self.linux.settings.confinement.as_ref().filter(|_| path.as_os_str() == CONFINED_HOME) {
+            return Ok(Some(Node::Link(rules.folder().into())));
         }
         // Python's packages look for headers and for NVVM there.
         if path.as_os_str() == "/usr/local/cuda" && path.symlink_metadata().is_err() {
@@ -137,6 +140,7 @@ impl Namespace<'_> {
             ["statm"] => text(format!("{0} {0} 0 0 0 {0} 0\n", mapped_bytes(space) / PAGE_SIZE)),
             ["stat"] => text(self.stat(id)),
             ["status"] => text(self.status(id)),
+            ["mounts" | "mountinfo" | "net", ..] if self.linux.is_confined() => return Err(Errno::EACCES),
             ["mounts" | "mountinfo" | "net", ..] => {
                 Node::Host(HostPath::absolute(format!("/proc/self/{}", names.join("/"))))
             }

@@ -1,7 +1,8 @@
 //! Following a path, one name at a time.
 //!
 //! The simulator follows each name and symbolic link itself, so that no spelling of `/proc/self` reaches its own
-//! memory or descriptors. A path that meets nothing special goes to the host as the guest wrote it.
+//! memory or descriptors. A path that meets nothing special goes to the host as the guest wrote it. A confined guest needs
+//! the right to pass each name, and the host gets only the path at which the walk has ended.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -11,6 +12,7 @@ use std::rc::Rc;
 use nix::errno::Errno;
 
 use super::{HostPath, Namespace, Node, OpenFile, Sandbox, Use};
+use crate::confine::Rights;
 
 /// The most symbolic links in one path, as in Linux.
 const MAX_LINKS: u32 = 40;
@@ -45,7 +47,10 @@ impl<'a> Walk<'a> {
         if !at.is_absolute() {
             return Err(Errno::ENOTDIR);
         }
-        let is_diverted = is_made_up || root.is_some() || namespace.linux.diversions.borrow().on_host(&at).is_some();
+        let is_diverted = is_made_up
+            || root.is_some()
+            || namespace.linux.is_confined()
+            || namespace.linux.diversions.borrow().on_host(&at).is_some();
         let mut walk = Self { namespace, root, path, base, at, names: Vec::new(), is_diverted, is_relative: true };
         walk.enter(path);
         Ok(walk)
@@ -73,6 +78,9 @@ impl<'a> Walk<'a> {
             let is_last = self.names.is_empty();
             let stops = is_last && !follow && !names_directory;
             let made_up = self.namespace.made_up(&self.at)?;
+            if made_up.is_none() {
+                self.rights()?;
+            }
             if made_up.is_none()
                 && let Some(sandbox) = &self.namespace.linux.sandbox
             {
@@ -82,6 +90,7 @@ impl<'a> Walk<'a> {
                 self.take_shortcut(sandbox);
             }
             self.is_diverted |= made_up.is_some() || self.diversion().is_some();
+
             let target = match made_up {
                 None if stops => break,
                 None => {
@@ -89,12 +98,19 @@ impl<'a> Walk<'a> {
                     if target.is_ok() || !is_last {
                         self.prepare(Use::Look)?;
                     }
-                    let Ok(target) = target else { continue };
-                    target
+                    match target {
+                        Ok(target) => target,
+                        Err(Errno::ENOENT) if is_last => continue,
+                        // The host might find a link where the walk could not look.
+                        Err(errno) if errno != Errno::EINVAL && self.namespace.linux.is_confined() => {
+                            return Err(errno);
+                        }
+                        Err(_) => continue,
+                    }
                 }
                 Some(Node::Descriptor(file)) if is_last && !stops => {
                     self.namespace.note_open_file(&file, usage);
-                    return Node::of_file(&file);
+                    return self.namespace.linux.node_of(&file);
                 }
                 Some(link @ (Node::Link(_) | Node::Descriptor(_))) if !stops => self.namespace.target(&link)?,
                 Some(node) if is_last => return Ok(node),
@@ -108,8 +124,12 @@ impl<'a> Walk<'a> {
             self.at.pop();
             self.enter(&target);
         }
-        self.prepare(usage)?;
-        let mut found = self.on_host();
+        let rights = self.rights()?;
+        if rights < usage.rights() {
+            return Err(Errno::EACCES);
+        }
+        self.prepare(if rights == Rights::Own { usage } else { Use::Look })?;
+        let mut found = HostPath { rights, ..self.on_host() };
         if !self.is_diverted && self.diversion().is_none() {
             found = HostPath { base: self.base.map(|(file, _)| file.clone()), ..HostPath::absolute(self.path) };
         } else if names_directory {
@@ -124,6 +144,15 @@ impl<'a> Walk<'a> {
         if let Some(place) = if is_home { Some(sandbox.home.clone()) } else { sandbox.beside_program(&self.at) } {
             (self.is_diverted, self.is_relative) = (true, place.starts_with(&sandbox.home));
             self.at = place;
+        }
+    }
+
+    /// The rights where the walk is. It fails where there are none.
+    fn rights(&self) -> Result<Rights, Errno> {
+        match self.root {
+            _ if !self.namespace.linux.is_confined() => Ok(Rights::Own),
+            Some(_) => self.namespace.rights(&self.on_host().path),
+            None => self.namespace.rights(&self.at),
         }
     }
 

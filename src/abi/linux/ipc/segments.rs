@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use nix::errno::Errno;
 
-use super::{Command, MAX_OBJECTS, READ, WRITE, read_mode};
+use super::{Command, Ipc, MAX_OBJECTS, READ, WRITE, read_mode};
 use crate::abi::linux::calls::{Reply, choose_range, done, require, shared_memory};
 use crate::abi::linux::limits::SYSTEM_MEMORY;
 use crate::abi::linux::task::Task;
@@ -30,13 +30,17 @@ pub struct Segment {
 pub fn shmget(task: &mut Task, key: i32, len: u64, flags: i32) -> Reply {
     task.free_removed_segments();
     let (now, creator) = (task.date().as_secs(), task.pid.0);
+    let mut made = None;
     let make = || {
         require(len > 0, Errno::EINVAL)?;
         require(len <= SYSTEM_MEMORY && flags & libc::SHM_HUGETLB == 0, Errno::ENOMEM)?;
         let (file, identity) = shared_memory(len.next_multiple_of(PAGE_SIZE))?;
+        made = Some(identity);
         Ok(Segment { file, identity, len, attached: 0, detached: 0, last_user: 0, creator })
     };
-    task.linux.ipc.segments.open((key, flags), now, |segment| len <= segment.len, make)
+    let id = task.linux.ipc.segments.open((key, flags), now, |segment| len <= segment.len, make);
+    made.inspect(|&file| task.linux.add_memory_file(file, len.next_multiple_of(PAGE_SIZE)));
+    id
 }
 
 pub fn shmat(task: &mut Task, id: i32, at: u64, flags: i32) -> Reply {
@@ -112,6 +116,13 @@ pub fn shmctl(task: &mut Task, id: i32, command: i32, address: u64) -> Reply {
     };
     task.put(address, &record)?;
     Ok(result)
+}
+
+impl Ipc {
+    /// The files that hold the segments.
+    pub fn segment_files(&self) -> impl Iterator<Item = FileId> {
+        self.segments.by_id.values().map(|object| object.body.identity)
+    }
 }
 
 impl Task<'_> {

@@ -28,6 +28,7 @@ use self::redirect::Redirects;
 pub use self::stack::ARGUMENT_LIMIT;
 use super::fs::{Namespace, OpenFile, Stream, Use, errno_of};
 use super::limits::Limits;
+use crate::confine::Rights;
 use crate::mem::{
     AddressSpace, Allowance, FULL_SPAN, LOCAL_WINDOW, MapError, PAGE_SIZE, Permissions, Purpose, SHARED_WINDOW, Width,
     page_floor,
@@ -292,7 +293,7 @@ fn open(namespace: &Namespace, directory: &Rc<OpenFile>, path: &Path) -> Result<
         _ => return Err(LoadError::Forbidden("it is not a regular file")),
     }
     let forbidden = |_| LoadError::Forbidden("permission denied: it is not marked executable");
-    let host = node.on_host().map_err(forbidden)?;
+    let host = node.on_host(Rights::Read).map_err(forbidden)?;
     faccessat(host.directory(), &host.path, AccessFlags::X_OK, AtFlags::empty()).map_err(forbidden)?;
     let opened = openat(host.directory(), &host.path, OFlag::O_CLOEXEC, Mode::empty())
         .and_then(|fd| OpenFile::from_host(fd, Stream::Storage, Some(OFlag::O_RDONLY)))

@@ -2,7 +2,8 @@
 //!
 //! With `--timed`, that of the timed CPU beside cachegrind and the fixed model.
 //!
-//! Times are processor time, the least of several runs, with the three ways taking turns. All must print the same.
+//! Times are processor time, the least of several runs, with the ways taking turns. All must print the same. The
+//! simulator runs each job twice: with an empty cache of compiled code, and again with what that run has kept.
 //! The output is the table of docs/performance.md.
 
 use std::error::Error;
@@ -31,6 +32,7 @@ my (%seen, $text);
 for my $i (1 .. 400_000) { $text = "item " . $i * 7919 % 5003; $seen{$1} += length $text if $text =~ /(\d+)$/ }
 print scalar(keys %seen), " ", (sort { $a <=> $b } values %seen)[100], "\n";
 "#;
+const MODULES: &str = "use POSIX; use Getopt::Long; use File::Temp; use Data::Dumper; print Dumper [floor 2.5]";
 const BASH: &str = "
 declare -A seen; sum=0
 step() { sum=$(((sum * 31 + $1) % 1000003)); }
@@ -50,6 +52,11 @@ std::vector<std::string> repeated(std::vector<std::string> words) {
   return words;
 }
 ";
+
+const C: &str = "int sum(int *items, int n) { int all = 0; while (n--) all += *items++; return all; }";
+
+/// The simulator's cache, in the jobs' directory.
+const CACHE: &str = "cache";
 
 /// What the compressors read.
 const INPUT: &str = "/usr/bin/python3";
@@ -73,7 +80,7 @@ enum Kind {
 }
 
 /// Each job's name, its kind and its command line.
-const JOBS: [(&str, Kind, &[&str]); 16] = [
+const JOBS: [(&str, Kind, &[&str]); 18] = [
     ("cpumix64", General, &["./cpumix64", "50"]),
     ("cpumix32", General, &["./cpumix32", "50"]),
     ("gzip", General, &["/usr/bin/gzip", "-cf", INPUT]),
@@ -86,6 +93,8 @@ const JOBS: [(&str, Kind, &[&str]); 16] = [
     ("bash", General, &["/usr/bin/bash", "-c", BASH]),
     ("cc1plus", General, &["./cc1plus", "-quiet", "-fpreprocessed", "-O2", "words.ii", "-o", "-"]),
     ("numpy", General, &["/usr/bin/python3", "-c", NUMPY]),
+    ("modules", General, &["/usr/bin/perl", "-e", MODULES]),
+    ("small", General, &["./cc1plus", "-quiet", "-fpreprocessed", "-O2", "sum.ii", "-o", "-"]),
     ("avx2", FloatingPoint, &["./loops-avx2", "vectors", "200"]),
     ("libm", FloatingPoint, &["./loops-fast", "functions", "600"]),
     ("x87", FloatingPoint, &["./loops-fast", "extended", "4000"]),
@@ -126,28 +135,37 @@ fn main() -> Result<()> {
         return time_the_model(&args, jobs.map(|(name, _, command)| (name, command)), scratch.path());
     }
 
-    println!("| Job | Native (s) | qemu-user (s) | m2s-rs (s) | Times native | Speed-up on qemu-user |");
-    println!("| --- | --- | --- | --- | --- | --- |");
+    println!(
+        "| Job | Native (s) | qemu-user (s) | First run (s) | Times native | Speed-up on qemu-user \
+         | Later run (s) | Times native | Speed-up on qemu-user |"
+    );
+    println!("{}|", "| --- ".repeat(9));
     let mut ratios = Vec::new();
     for (name, kind, command) in jobs {
         let qemu = if name == "cpumix32" { "qemu-i386" } else { "qemu-x86_64" };
-        let ways: [&[&str]; 3] = [&[], &[qemu], &[&args.simulator, "run", "--quiet"]];
-        let (mut least, mut expected) = ([f64::INFINITY; 3], None);
+        let simulator = [&args.simulator, "run", "--quiet"];
+        let ways: [&[&str]; 4] = [&[], &[qemu], &simulator, &simulator];
+        let (mut least, mut expected) = ([f64::INFINITY; 4], None);
         for way in (0..args.repeats).flat_map(|_| 0..ways.len()) {
+            if way == 0 {
+                _ = std::fs::remove_dir_all(scratch.path().join(CACHE));
+            }
             let (seconds, output) = measure(&[ways[way], command].concat(), scratch.path())?;
             least[way] = least[way].min(seconds);
             if *expected.get_or_insert_with(|| output.clone()) != output {
                 return Err(format!("{name} prints something else under {}", ways[way].join(" ")).into());
             }
         }
-        let [native, qemu, ours] = least;
-        println!("| {name} | {native:.3} | {qemu:.3} | {ours:.3} | {:.1} | {:.1} |", ours / native, qemu / ours);
-        ratios.push((kind, [ours / native, qemu / ours]));
+        let [native, qemu, first, later] = least;
+        let columns = |ours: f64| format!("{ours:.3} | {:.1} | {:.1}", ours / native, qemu / ours);
+        println!("| {name} | {native:.3} | {qemu:.3} | {} | {} |", columns(first), columns(later));
+        ratios.push((kind, [first / native, qemu / first, later / native, qemu / later]));
     }
     for (title, kinds) in MEANS.into_iter().filter(|_| args.only.is_empty()) {
         let rows: Vec<_> = ratios.iter().filter(|(kind, _)| kinds.contains(kind)).map(|(_, row)| row).collect();
         let mean = |column: usize| rows.iter().map(|row| row[column]).product::<f64>().powf(1.0 / rows.len() as f64);
-        println!("| **{title}** | | | | **{:.1}** | **{:.1}** |", mean(0), mean(1));
+        let columns = |first: usize| format!("| **{:.1}** | **{:.1}**", mean(first), mean(first + 1));
+        println!("| **{title}** | | | {} | {} |", columns(0), columns(2));
     }
     Ok(())
 }
@@ -193,6 +211,7 @@ fn prepare(directory: &Path) -> Result<()> {
         measure(&[&["gcc", "-o", name, &source, "-lm"], flags].concat(), directory)?;
     }
     // qemu-user does not follow a program into those that it starts, so the compiler proper is run by itself.
+    std::fs::write(directory.join("sum.ii"), C)?;
     std::fs::write(directory.join("words.cc"), CXX)?;
     measure(&["g++", "-E", "words.cc", "-o", "words.ii"], directory)?;
     let compiler = String::from_utf8(measure(&["g++", "-print-prog-name=cc1plus"], directory)?.1)?;
@@ -205,6 +224,7 @@ fn measure(words: &[&str], directory: &Path) -> Result<(f64, Vec<u8>)> {
     let before = used()?;
     let mut command = Command::new(words[0]);
     command.args(&words[1..]).current_dir(directory).env("LC_ALL", "C").stderr(Stdio::inherit());
+    command.env("M2S_CACHE_DIR", directory.join(CACHE));
     let output = command.output().map_err(|error| format!("{}: {error}", words[0]))?;
     if !output.status.success() {
         return Err(format!("{words:?}: {}", output.status).into());

@@ -21,7 +21,7 @@ use crate::machine::{Machine, Monitor, PartialResults, Parts, Results, SIMULATOR
 use crate::observe::statistics::{Mode, Statistics};
 use crate::observe::{Kind, Observer, Observers};
 use crate::toolchain::{OnDemand, Toolchain, ToolchainError};
-use crate::x86::Level;
+use crate::x86::{CodeCache, Level};
 
 /// Why a run could not start, or could not record what it saw. A guest that fails is no error: see
 /// [`Statistics::exit`].
@@ -224,6 +224,10 @@ impl Simulation {
         let cpu = TimedCpu::new(&config, &self.policies, self.gpu.mode == Mode::Sampled)?;
 
         let ptx_compiler = Box::new(OnDemand::new(self.confinement.is_some()));
+        // Later runs execute what is in the cache, so a program that is not trusted has no part in it.
+        let keeps_code = config.cpu.jit && config.cpu.jit_cache && self.confinement.is_none();
+        let code_folder = keeps_code.then(Toolchain::folder_for_x86_code).flatten();
+        let code_cache = code_folder.map(CodeCache::in_folder).unwrap_or_default();
         let mut machine = Machine::new(Parts {
             cpu,
             linux: linux::Settings {
@@ -234,6 +238,7 @@ impl Simulation {
                 seed: config.cpu.random_seed,
                 level: Level::numbered(config.cpu.level),
                 jit: config.cpu.jit,
+                code_cache: code_cache.clone(),
                 sysroot: self.sysroot.or_else(Toolchain::default_sysroot),
                 libraries: Some(Box::new(OnDemand::default())),
                 confinement: self.confinement,
@@ -269,7 +274,7 @@ impl Simulation {
         if let Some(listener) = self.debugger {
             machine.await_debugger(listener);
         }
-        Ok(Loaded { machine, command, outputs, _built: built })
+        Ok(Loaded { machine, command, outputs, code_cache, _built: built })
     }
 }
 
@@ -279,6 +284,7 @@ pub struct Loaded {
     machine: Machine,
     command: Vec<String>,
     outputs: Outputs,
+    code_cache: CodeCache,
     /// The folders of the programs that had to be built.
     _built: Vec<TempDir>,
 }
@@ -305,7 +311,9 @@ impl Loaded {
 
     pub fn run(mut self, monitor: Monitor) -> Results {
         let ending = self.machine.run(monitor);
-        self.machine.finish(ending, self.command)
+        let results = self.machine.finish(ending, self.command);
+        self.code_cache.save();
+        results
     }
 }
 

@@ -61,6 +61,8 @@ macro_rules! declare_with_cpu_keys {
         level: u32 = Whole("level of x86-64", 2, 3),
         /// Whether hot x86 code is compiled. It changes the simulator's speed and nothing else.
         jit: bool = Flag,
+        /// Whether that code is kept in the user's cache, which makes later runs start sooner and changes nothing else.
+        jit_cache: bool = Flag,
     }
 
     /// The pipeline of one core. An in-order core has the same front end and queues, and issues in program order.

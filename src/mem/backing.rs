@@ -18,8 +18,8 @@ use smallvec::SmallVec;
 
 use super::runs::Runs;
 use super::snapshot::SnapshotView;
+pub use crate::host_cache::HUGE_PAGE;
 
-pub const HUGE_PAGE: usize = 2 << 20;
 const ANONYMOUS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
 
 /// Ranges that are not reserved lie in slots, which start at `FIRST_SLOT`. The page before each range is mapped, which

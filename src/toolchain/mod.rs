@@ -113,6 +113,11 @@ impl Toolchain {
         emulation::is_needed().then(Self::open)?.ok()?.host.root().map(Path::to_owned)
     }
 
+    /// Where the x86 engine may keep compiled code, if the user has a cache that is safe.
+    pub fn folder_for_x86_code() -> Option<PathBuf> {
+        Some(Cache::open().ok()?.path("x86-code"))
+    }
+
     /// The CUDA compiler that builds will use, if there is one.
     pub fn find_compiler(&self) -> Result<Option<CudaCompiler>> {
         compiler::find(&self.cache)

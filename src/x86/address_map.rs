@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::host_cache::reserve_in_huge_pages;
 use crate::mem::{PAGE_SIZE, page_floor};
 
 /// The addresses in so many bytes share a chain.
@@ -76,6 +77,7 @@ impl<V> AddressMap<V> {
             self.chain_of(address).expect("its page has chains now")
         });
         let slot = Slot { address, next: self.chains[chain], value: Some(value) };
+        reserve_in_huge_pages(&mut self.slots, 1);
         let position = self.vacant.pop().unwrap_or(self.slots.len() as u32);
         match self.slots.get_mut(position as usize) {
             Some(vacant) => *vacant = slot,

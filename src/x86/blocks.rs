@@ -11,6 +11,7 @@ use super::address_map::AddressMap;
 use super::ir::{Block, Boundary, Exit, Op};
 use super::record::{self, Site};
 use super::{Fault, Level, lift};
+use crate::host_cache::reserve_in_huge_pages;
 use crate::mem::{AddressSpace, Width};
 
 /// The parts of dropped blocks are freed when they are most of all, and have at least so many bytes of code.
@@ -45,6 +46,7 @@ impl Store {
             instructions: instructions.len() as u8,
             bytes: code.len() as u16,
         };
+        reserve_in_huge_pages(&mut self.ops, ops.len());
         self.ops.extend_from_slice(ops);
         self.instructions.extend_from_slice(instructions);
         self.code.extend_from_slice(code);
@@ -69,6 +71,8 @@ struct Cached {
     runs: u32,
     /// Whether it starts in code that is to be traced, and so must never be compiled.
     is_fenced: bool,
+    /// Whether the JIT has ever had code that starts here.
+    has_had_code: bool,
     /// The numbers of the last two blocks that ran after this one.
     followers: [u32; 2],
 }
@@ -145,6 +149,18 @@ impl Blocks {
         &mut self.all.at_mut(number).expect("the block has not been dropped").runs
     }
 
+    /// Whether it is worth asking the JIT for code. One that has not been counted may have had code before it was lifted.
+    #[inline]
+    pub fn may_have_code(&self, number: u32) -> bool {
+        self.all.at(number).is_some_and(|(_, cached)| cached.has_had_code || cached.runs == 0)
+    }
+
+    pub fn note_code_at(&mut self, start: u64) {
+        if let Some(cached) = self.all.position_of(start).and_then(|number| self.all.at_mut(number)) {
+            cached.has_had_code = true;
+        }
+    }
+
     /// A block that has been lifted, and may be compiled.
     #[inline]
     pub fn find(&self, start: u64) -> Option<u32> {
@@ -159,17 +175,28 @@ impl Blocks {
     /// Like [`find_or_lift`](Self::find_or_lift), for a block that is about to run.
     #[inline]
     pub fn next(&mut self, space: &mut AddressSpace, start: u64) -> Result<u32, Fault> {
+        match self.next_if_lifted(start) {
+            Some(number) => Ok(number),
+            None => self.lift(space, start).inspect(|&number| self.follow_with(number)),
+        }
+    }
+
+    #[inline]
+    pub fn next_if_lifted(&mut self, start: u64) -> Option<u32> {
         let followers = self.all.at(self.latest).map_or([0; 2], |(_, latest)| latest.followers);
         let is_wanted = |&number: &u32| self.all.at(number).is_some_and(|(address, _)| address == start);
-        self.latest = match followers.into_iter().find(is_wanted) {
-            Some(number) => number,
-            None => {
-                let number = self.find_or_lift(space, start)?;
-                self.all.at_mut(self.latest).into_iter().for_each(|latest| latest.followers = [number, followers[0]]);
-                number
-            }
-        };
-        Ok(self.latest)
+        match followers.into_iter().find(is_wanted) {
+            Some(number) => self.latest = number,
+            None => self.follow_with(self.all.position_of(start)?),
+        }
+        Some(self.latest)
+    }
+
+    #[inline]
+    fn follow_with(&mut self, number: u32) {
+        if let Some(latest) = self.all.at_mut(std::mem::replace(&mut self.latest, number)) {
+            latest.followers = [number, latest.followers[0]];
+        }
     }
 
     /// Drops the blocks of a page whose bytes or permissions have changed.
@@ -209,6 +236,9 @@ impl Blocks {
         })?;
         pages.filter(|&page| self.pages.insert(page)).for_each(|page| space.mark_translated(page));
         let is_fenced = self.is_fenced(start);
-        Ok(self.all.insert(start, Cached { extent, exit, runs: 0, is_fenced, followers: [self.latest; 2] }))
+        Ok(self.all.insert(
+            start,
+            Cached { extent, exit, runs: 0, is_fenced, has_had_code: false, followers: [self.latest; 2] },
+        ))
     }
 }

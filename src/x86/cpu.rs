@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::flags::{Flags, Record};
+use super::flags::{FlagRecord, Flags};
 use super::ir::{Size, Slot, Value, Vector};
 use super::mxcsr::Mxcsr;
 use super::softfloat::Exceptions;
@@ -45,7 +45,7 @@ pub struct Cpu {
     // Compiled code reaches the first 128 bytes with the shortest encodings.
     pub(super) slots: [u64; Slot::COUNT],
     pub(super) vectors: [u128; Vector::COUNT],
-    pub(super) flags: Record<u64>,
+    pub(super) flags: FlagRecord<u64>,
     pub rip: u64,
     pub(super) mxcsr: Mxcsr,
     /// What the lower half of a 256-bit instruction has raised, until the upper half is done.
@@ -64,7 +64,7 @@ impl Cpu {
         Self {
             slots: [0; Slot::COUNT],
             vectors: [0; Vector::COUNT],
-            flags: Record::explicit(Flags::empty()),
+            flags: FlagRecord::explicit(Flags::empty()),
             rip: 0,
             mxcsr: Mxcsr::default(),
             deferred_exceptions: Exceptions::empty(),
@@ -107,7 +107,7 @@ impl Cpu {
     /// Sets the flags that user code may change.
     pub fn set_rflags(&mut self, value: u64) {
         let flags = Flags::from_bits_truncate(value as u32);
-        self.flags = Record::explicit(flags & Flags::ARITHMETIC);
+        self.flags = FlagRecord::explicit(flags & Flags::ARITHMETIC);
         self[Slot::CONTROL_FLAGS] = (flags & Flags::CONTROL).bits().into();
     }
 

@@ -8,7 +8,7 @@ use super::blocks::Blocks;
 use super::flags::Flags;
 use super::interpret::{self, Memory};
 use super::ir::Block;
-use super::jit::{Faults, Jit, Next, Options};
+use super::jit::{CodeCache, Faults, Jit, Next, Options};
 use super::record::{Record, Recorder};
 use super::{Cpu, Level, Ran, Stop, trace};
 use crate::host_cache::prefetch_all;
@@ -27,6 +27,7 @@ pub struct Engine {
     threshold: Option<u32>,
     options: Options,
     jit: Option<Jit>,
+    cache: Option<CodeCache>,
     /// Where the last run ended, if it stopped by itself, as at a system call.
     stopped_at: Option<u64>,
     /// Whether runs end where they enter or leave fenced code.
@@ -47,14 +48,21 @@ impl Engine {
             threshold,
             options,
             jit: None,
+            cache: None,
             stopped_at: None,
             stops_at_fences: false,
         }
     }
 
+    /// Makes it share compiled code with others.
+    pub fn with_cache(self, cache: CodeCache) -> Self {
+        Self { cache: Some(cache), ..self }
+    }
+
     /// An engine for a copy of this one's space.
     pub fn fork(&self) -> Self {
-        Self::with_options(self.width, self.blocks.level(), self.threshold, self.options)
+        let fresh = Self::with_options(self.width, self.blocks.level(), self.threshold, self.options);
+        Self { cache: self.cache.clone(), ..fresh }
     }
 
     /// Says that from now on a signal handler or a debugger may look at the flags after a fault.
@@ -71,7 +79,9 @@ impl Engine {
 
     /// Keeps these ranges of code from being compiled, so that they can be traced while the rest runs at full speed.
     pub fn fence(&mut self, code: Vec<Range<u64>>) {
-        if self.blocks.fence(code) {
+        // Kept code knows of no fence.
+        let had_cache = !code.is_empty() && self.cache.take().is_some();
+        if self.blocks.fence(code) || had_cache {
             self.jit = None;
             self.blocks.clear();
         }
@@ -212,7 +222,7 @@ impl Engine {
         }
         let runs = self.blocks.runs(number);
         if Some(*runs) == self.threshold {
-            self.jit = Jit::new(cpu, space, Options { records: record.is_some(), ..self.options });
+            self.jit = Jit::new(cpu, space, Options { records: record.is_some(), ..self.options }, self.cache.clone());
             self.threshold = self.threshold.filter(|_| self.jit.is_some());
             return None;
         }
@@ -240,17 +250,24 @@ impl HotRun<'_> {
         let (mut next, mut uncounted) = (Next::Anywhere, if was_interrupted { after_interruption } else { 0 });
         while self.left > 0 && !(self.record.is_some() && self.space.has_stale_code()) {
             invalidate_stale(self.blocks, Some(self.jit), self.space);
-            if next == Next::Anywhere
-                && let Some(progress) = self.jit.run(self.space, self.left, self.record.as_deref_mut())
-            {
-                self.left -= progress.instructions;
-                next = progress.next;
-                uncounted =
-                    if matches!(next, Next::InterpretOne { refused: Some(_) }) { after_interruption } else { 0 };
-                continue;
-            }
             let rip = self.jit.cpu().rip;
-            let number = match self.blocks.next(self.space, rip) {
+            let lifted = self.blocks.next_if_lifted(rip);
+            if next == Next::Anywhere && lifted.is_none_or(|number| self.blocks.may_have_code(number)) {
+                if let Some(progress) = self.jit.run(self.space, self.left, self.record.as_deref_mut()) {
+                    self.left -= progress.instructions;
+                    next = progress.next;
+                    uncounted =
+                        if matches!(next, Next::InterpretOne { refused: Some(_) }) { after_interruption } else { 0 };
+                    continue;
+                }
+                if lifted.is_none_or(|number| *self.blocks.runs(number) == 0)
+                    && self.jit.can_run(self.left, self.record.as_deref())
+                    && self.jit.reuse(self.blocks, self.space, rip)
+                {
+                    continue;
+                }
+            }
+            let number = match lifted.map_or_else(|| self.blocks.next(self.space, rip), Ok) {
                 Ok(number) => number,
                 Err(fault) => return Some(Stop::Fault(fault)),
             };

@@ -1,6 +1,6 @@
 //! The arithmetic flags, computed only when something asks for them.
 //!
-//! An instruction leaves a [`Record`] of its operands. The formulas that turn a record into flags are written against
+//! An instruction leaves a [`FlagRecord`] of its operands. The formulas that turn a record into flags are written against
 //! [`Algebra`], so the interpreter runs them on numbers and Cranelift turns the same formulas into machine code.
 //!
 //! A flag that the manuals leave undefined is cleared, except by a division, which changes none. Compiled code that
@@ -202,7 +202,7 @@ impl Algebra for Numbers {
 /// All that is needed to compute the flags of one operation.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Record<Word> {
+pub struct FlagRecord<Word> {
     pub a: Word,
     pub b: Word,
     pub c: Word,
@@ -210,10 +210,10 @@ pub struct Record<Word> {
     pub size: Size,
 }
 
-impl<Word: Copy> Record<Word> {
+impl<Word: Copy> FlagRecord<Word> {
     #[inline]
-    pub fn map<Other>(&self, mut convert: impl FnMut(Word) -> Other) -> Record<Other> {
-        Record { a: convert(self.a), b: convert(self.b), c: convert(self.c), kind: self.kind, size: self.size }
+    pub fn map<Other>(&self, mut convert: impl FnMut(Word) -> Other) -> FlagRecord<Other> {
+        FlagRecord { a: convert(self.a), b: convert(self.b), c: convert(self.c), kind: self.kind, size: self.size }
     }
 
     /// 1 if the predicate holds, else 0.
@@ -373,7 +373,7 @@ impl<Word: Copy> Record<Word> {
     }
 }
 
-impl Record<Value> {
+impl FlagRecord<Value> {
     /// The flags that are overwritten whatever the operands hold.
     pub fn always_writes(&self) -> Flags {
         let may_do_nothing = self.kind.has_count() && self.b.as_constant().is_none_or(|count| count == 0);
@@ -381,7 +381,7 @@ impl Record<Value> {
     }
 }
 
-impl Record<u64> {
+impl FlagRecord<u64> {
     pub fn explicit(flags: Flags) -> Self {
         Self { a: flags.bits().into(), b: 0, c: 0, kind: Kind::Explicit, size: Size::Dword }
     }

@@ -26,6 +26,7 @@ mod xsave;
 pub use cpu::{Cpu, Gpr, Segment};
 pub use engine::Engine;
 pub use ir::{Block, Exit};
+pub use jit::CodeCache;
 pub use level::Level;
 pub use record::{Header, Probe, Record, probes};
 pub use stop::{Fault, Ran, Stop};

@@ -156,7 +156,7 @@ impl Record {
 
 /// The block in which compiled code stopped. It claims all of a block's words at the start. All 0 between blocks.
 #[cfg(target_arch = "x86_64")]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Unfinished {
     pub words: u16,
     /// Those of the header, and of the instructions that completed.
@@ -232,7 +232,7 @@ fn address(instruction: &Instruction, lane: usize, cpu: &Cpu) -> u64 {
             let (vector, offset) = (Vector::xmm(register.number()), lane * lane_bytes);
             (cpu[if offset < 16 { vector } else { vector.upper() }] >> (offset % 16 * 8)) as u64
         } else {
-            cpu[Slot(register.full_register().number() as u8)] & u64::MAX >> (64 - 8 * register.size())
+            cpu[Slot::holding(register)] & u64::MAX >> (64 - 8 * register.size())
         })
     };
     instruction.virtual_address(operand as u32, lane, value).unwrap_or(0) & Size::of_pointer(cpu.width()).mask()

@@ -8,7 +8,7 @@ use super::Sandbox;
 use crate::clock::{Frequency, SimTime};
 use crate::confine::{Quota, Quotas, Rules};
 use crate::mem::{SpaceId, Width};
-use crate::x86::Level;
+use crate::x86::{CodeCache, Level};
 
 /// A process id, as the guest sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,6 +64,8 @@ pub struct Settings {
     pub level: Level,
     /// Whether hot code is compiled.
     pub jit: bool,
+    /// Where processes share that code.
+    pub code_cache: CodeCache,
     /// A directory that is tried before `/` for every absolute path.
     pub sysroot: Option<PathBuf>,
     /// Substitutes for shared libraries.

@@ -79,7 +79,8 @@ impl Linux {
     /// Takes in a loaded program, and returns its space and its first thread's name and registers.
     fn adopt(&mut self, spaces: &mut Spaces, mut loaded: Loaded) -> (SpaceId, Vec<u8>, Cpu) {
         self.random.fill(loaded.random_bytes());
-        let engine = Engine::new(loaded.space.width(), self.settings.level, self.settings.jit);
+        let engine = Engine::new(loaded.space.width(), self.settings.level, self.settings.jit)
+            .with_cache(self.settings.code_cache.clone());
         let space = spaces.insert(loaded.space);
         self.images.insert(space, Image::new(engine, loaded.layout));
         (space, loaded.name, loaded.cpu)

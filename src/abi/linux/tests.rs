@@ -120,6 +120,7 @@ impl Bench {
             seed: 0,
             level: Default::default(),
             jit: false,
+            code_cache: Default::default(),
             sysroot: None,
             libraries: None,
             confinement: None,

@@ -1,7 +1,7 @@
 //! The special operations.
 
 use super::{Memory, check_alignment, cpuid, masked, string_compare, strings};
-use crate::x86::flags::{Flags, Kind, Record};
+use crate::x86::flags::{FlagRecord, Flags, Kind};
 use crate::x86::ir::{Decimal, Image, Size, Slot, Special};
 use crate::x86::{Cpu, Fault};
 
@@ -76,7 +76,8 @@ fn adjust_decimal(Decimal { packed, subtract }: Decimal, cpu: &mut Cpu) {
     } else {
         (adjusted(0x106 * u16::from(low_digit_carries)) & 0xff0f, low_digit_carries)
     };
-    let mut flags = Record { a: ax.into(), b: 0, c: 0, kind: Kind::Logic, size: Size::Byte }.flags(Flags::ARITHMETIC);
+    let mut flags =
+        FlagRecord { a: ax.into(), b: 0, c: 0, kind: Kind::Logic, size: Size::Byte }.flags(Flags::ARITHMETIC);
     flags.set(Flags::ADJUST, low_digit_carries);
     flags.set(Flags::CARRY, carry);
     cpu.write_register(Size::Word, Slot::RAX, ax.into());

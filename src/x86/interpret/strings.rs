@@ -3,7 +3,7 @@
 use super::Memory;
 use crate::mem::{Fault, PAGE_SIZE};
 use crate::x86::Cpu;
-use crate::x86::flags::{Flags, Kind, Record};
+use crate::x86::flags::{FlagRecord, Flags, Kind};
 use crate::x86::ir::{Repeat, Size, Slot, StringOp};
 
 /// `rsi`, `rdi` and `rcx` are updated after each step, so the instruction can resume after a fault.
@@ -45,7 +45,8 @@ pub fn repeat(repeat: Repeat, cpu: &mut Cpu, memory: &mut Memory) -> Result<(), 
         }
         cpu.write_register(address_size, Slot::RCX, count - elements);
         if let Some((a, b)) = compared.filter(|(a, b)| (a == b) != while_equal || count == 1) {
-            cpu[Slot::ARGUMENT] = Record { a, b, c: 0, kind: Kind::Sub, size }.flags(Flags::ARITHMETIC).bits().into();
+            cpu[Slot::ARGUMENT] =
+                FlagRecord { a, b, c: 0, kind: Kind::Sub, size }.flags(Flags::ARITHMETIC).bits().into();
             return Ok(());
         }
     }

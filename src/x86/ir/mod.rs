@@ -14,7 +14,7 @@ pub use vector::{AesStep, Conversion, Extent, FloatOp, LaneOp, Numeric, Precisio
 
 use iced_x86::{Decoder, DecoderOptions, Instruction};
 
-use super::flags::{Condition, Record};
+use super::flags::{Condition, FlagRecord};
 use super::{Segment, Stop, x87};
 use crate::mem::{PAGE_SIZE, Width, page_floor};
 
@@ -42,7 +42,7 @@ pub enum Op {
     /// Raises a protection fault if `condition` is not 0.
     Forbid { condition: Slot, reason: &'static str },
 
-    SetFlags(Record<Value>),
+    SetFlags(FlagRecord<Value>),
     /// 1 if the flags meet the condition, else 0.
     Condition { to: Slot, condition: Condition },
     /// The six arithmetic flags, at their places in `rflags`.

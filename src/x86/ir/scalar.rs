@@ -1,5 +1,8 @@
 //! Integer operands and operators, and what they compute.
 
+use iced_x86::Register;
+use serde::{Deserialize, Serialize};
+
 use crate::mem::Width;
 use crate::x86::Gpr;
 
@@ -56,7 +59,7 @@ impl Size {
 }
 
 /// A 64-bit cell of the [`Cpu`](crate::x86::Cpu): a register, or a temporary that lasts for one instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slot(pub u8);
 
 impl Slot {
@@ -83,6 +86,12 @@ impl Slot {
 
     pub const fn of(register: Gpr) -> Self {
         Self(register as u8)
+    }
+
+    /// That of any part of a general register, or [`Slot::ZERO`] for anything else.
+    #[inline]
+    pub fn holding(register: Register) -> Self {
+        if register.is_gpr() { Self(register.full_register().number() as u8) } else { Self::ZERO }
     }
 
     #[inline]

@@ -40,7 +40,7 @@ pub enum Paging {
 }
 
 /// Where the tables are, counted from the first.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub pointer: Size,
     pub paging: Paging,
@@ -84,6 +84,11 @@ pub fn allows(granted: Permissions, writes: bool) -> bool {
         false => granted.contains(Permissions::CPU_READ),
         true => granted.contains(Permissions::CPU_READ_WRITE) && !granted.contains(Permissions::TRANSLATED),
     }
+}
+
+/// Whether a range of offsets that has been checked holds another.
+pub fn covers(outer: &Range<i64>, inner: &Range<i64>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
 }
 
 /// What compiled code may do in a page, and what it adds to find it if it [translates](Paging::Translated).

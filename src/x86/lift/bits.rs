@@ -4,7 +4,7 @@ use iced_x86::Mnemonic;
 
 use super::operands::Place;
 use super::{Lifted, Lifter, Refusal};
-use crate::x86::flags::{Flags, Kind, Record};
+use crate::x86::flags::{FlagRecord, Flags, Kind};
 use crate::x86::ir::{Binary, Exit, Op, Size, Slot, Special, Test, Unary, Value};
 
 impl Lifter {
@@ -116,7 +116,7 @@ impl Lifter {
         let sign_changed = self.compare(Test::Less, size, changed, 0);
         let overflow = self.flag_if(Flags::OVERFLOW, sign_changed);
         let c = self.binary(Binary::Or, Size::Dword, carry, overflow).into();
-        self.commit(place, result, Record { kind: Kind::ShiftDouble, size, a: result.into(), b: count, c });
+        self.commit(place, result, FlagRecord { kind: Kind::ShiftDouble, size, a: result.into(), b: count, c });
     }
 
     fn test_bit(&mut self, change: Option<Binary>) {
@@ -124,7 +124,7 @@ impl Lifter {
         let place =
             if self.is_memory(0) && self.register(1).is_gpr() { self.word_with_bit(size) } else { self.place(0) };
         let (a, b) = (self.read(place), self.masked_count(1, u64::from(size.bits() - 1)));
-        let record = Record { kind: Kind::BitTest, size, a, b, c: 0.into() };
+        let record = FlagRecord { kind: Kind::BitTest, size, a, b, c: 0.into() };
         let Some(op) = change else { return self.emit(Op::SetFlags(record)) };
         let mask = self.binary(Binary::RotateLeft, size, if op == Binary::And { !1 } else { 1 }, b);
         let result = self.binary(op, size, a, mask);

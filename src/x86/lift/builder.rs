@@ -1,7 +1,7 @@
 //! Shorthand for emitting operations. Most put their result in a new temporary and return it.
 
 use super::Lifter;
-use crate::x86::flags::{Condition, Flags, Kind, Predicate, Record};
+use crate::x86::flags::{Condition, FlagRecord, Flags, Kind, Predicate};
 use crate::x86::ir::{Binary, LaneOp, Op, Size, Slot, Special, Test, Unary, Value, Vector};
 
 impl Lifter {
@@ -69,7 +69,7 @@ impl Lifter {
     }
 
     pub(super) fn set_flags(&mut self, kind: Kind, size: Size, a: impl Into<Value>, b: impl Into<Value>) {
-        self.emit(Op::SetFlags(Record { kind, size, a: a.into(), b: b.into(), c: 0.into() }));
+        self.emit(Op::SetFlags(FlagRecord { kind, size, a: a.into(), b: b.into(), c: 0.into() }));
     }
 
     /// Sets the arithmetic flags from their places in `bits`.

@@ -4,7 +4,7 @@ use iced_x86::{ConditionCode, Mnemonic};
 
 use super::operands::Place;
 use super::{Lifted, Lifter, Refusal};
-use crate::x86::flags::{Flags, Kind, Predicate, Record};
+use crate::x86::flags::{FlagRecord, Flags, Kind, Predicate};
 use crate::x86::ir::{Binary, Decimal, Exit, Op, Size, Slot, Special, Test, Unary, Value, Vector};
 
 const AL: Place = Place::Register(Slot::RAX, Size::Byte);
@@ -137,7 +137,7 @@ impl Lifter {
     }
 
     /// Writes a result and sets the flags, in the same order as [`operate`](Self::operate) and for the same reasons.
-    pub(super) fn commit(&mut self, place: Place, result: Slot, record: Record<Value>) {
+    pub(super) fn commit(&mut self, place: Place, result: Slot, record: FlagRecord<Value>) {
         if let Place::Memory(..) = place {
             self.write(place, result);
             self.emit(Op::SetFlags(record));
@@ -196,7 +196,7 @@ impl Lifter {
         let c = self.test_flags(Predicate::Below, false).into();
         let partial = self.binary(op, size, a, b);
         let result = self.binary(op, size, partial, c);
-        self.commit(place, result, Record { kind, size, a, b, c });
+        self.commit(place, result, FlagRecord { kind, size, a, b, c });
     }
 
     /// The upper half of the accumulator pair: `ah`, or part of `rdx`.

@@ -18,8 +18,8 @@ pub(super) enum Place {
 impl Place {
     pub(super) fn of(register: Register) -> Self {
         match register {
-            Register::AH | Register::CH | Register::DH | Register::BH => Self::HighByte(slot_of(register)),
-            _ => Self::Register(slot_of(register), size_of(register)),
+            Register::AH | Register::CH | Register::DH | Register::BH => Self::HighByte(Slot::holding(register)),
+            _ => Self::Register(Slot::holding(register), size_of(register)),
         }
     }
 
@@ -29,10 +29,6 @@ impl Place {
             Self::HighByte(_) => Size::Byte,
         }
     }
-}
-
-pub(super) fn slot_of(register: Register) -> Slot {
-    if register.is_gpr() { Slot(register.full_register().number() as u8) } else { Slot::ZERO }
 }
 
 pub(super) fn size_of(register: Register) -> Size {
@@ -82,7 +78,7 @@ impl Lifter {
 
     /// The memory operand's offset in its segment. Only the low [`address_size`](Self::address_size) bits count.
     pub(super) fn offset(&mut self) -> Value {
-        let (base, index) = (slot_of(self.instruction.memory_base()), self.scalar_index());
+        let (base, index) = (Slot::holding(self.instruction.memory_base()), self.scalar_index());
         let displacement = self.instruction.memory_displacement64();
         if index == Register::None {
             return match base {
@@ -91,7 +87,7 @@ impl Lifter {
             };
         }
         let shift = self.instruction.memory_index_scale().ilog2() as u8;
-        let index = if index == Register::AL { self.copy(Size::Byte, Slot::RAX) } else { slot_of(index) };
+        let index = if index == Register::AL { self.copy(Size::Byte, Slot::RAX) } else { Slot::holding(index) };
         self.compute(|to| Op::Index { to, base, index, shift }).plus(displacement as i32)
     }
 

@@ -6,8 +6,8 @@
 use iced_x86::{EncodingKind, Mnemonic, OpKind};
 
 use super::Lifter;
-use super::operands::{size_of, slot_of};
-use crate::x86::ir::{Op, Vector};
+use super::operands::size_of;
+use crate::x86::ir::{Op, Slot, Vector};
 use crate::x86::x87;
 
 /// The lower and the upper half of a YMM register.
@@ -59,7 +59,7 @@ impl Lifter {
         } else if register.is_mm() {
             return self.compute_vector(|to| Op::X87(x87::Op::ReadMmx { to, index: register.number() as u8 }));
         } else {
-            return self.insert_lane(size_of(register), 0, Vector::ZERO, slot_of(register));
+            return self.insert_lane(size_of(register), 0, Vector::ZERO, Slot::holding(register));
         };
         if half == 1 && bytes == 32 { lower.upper() } else { lower }
     }
@@ -106,7 +106,7 @@ impl Lifter {
         } else if register.is_mm() {
             self.emit(Op::X87(x87::Op::WriteMmx { index: register.number() as u8, from }));
         } else {
-            self.emit(Op::ExtractLane { lane: size_of(register), index: 0, to: slot_of(register), from });
+            self.emit(Op::ExtractLane { lane: size_of(register), index: 0, to: Slot::holding(register), from });
         }
     }
 

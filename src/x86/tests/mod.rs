@@ -3,6 +3,7 @@
 mod against_host;
 mod allowances;
 mod behaviour;
+mod cache;
 mod cases;
 mod forms;
 mod oracle;

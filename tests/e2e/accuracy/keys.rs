@@ -16,7 +16,7 @@ const SMALL_CARD: &str = "gpu.sm_count=2 dram.channels=2 l2.size=32KiB texture.s
     l2.prefetcher=stride l3.model=write-back l3.size=64KiB";
 
 /// These change the simulator's speed, and must change nothing else.
-const SPEED_KEYS: [&str; 4] = ["cpu.jit", "gpu.jit", "gpu.jit_threshold", "gpu.skip_idle"];
+const SPEED_KEYS: [&str; 5] = ["cpu.jit", "cpu.jit_cache", "gpu.jit", "gpu.jit_threshold", "gpu.skip_idle"];
 
 pub struct Key {
     pub name: String,

@@ -5,11 +5,11 @@ use std::io;
 use memmap2::{Advice, MmapMut};
 use nix::sys::mman::{ProtFlags, mprotect};
 
-use super::assembler::{Assembler, DISPLACEMENT};
+use super::assembler::{DISPLACEMENT, MachineCode};
+use crate::host_cache::HUGE_PAGE;
 use crate::mem::reserve_zeroed;
 
 const CODE_ALIGNMENT: usize = 16;
-const HUGE_PAGE: usize = 2 << 20;
 /// The code at each end lies in small pages, so that a short program does not pay for zeroing huge ones.
 const SMALL_BYTES: usize = 128 << 10;
 
@@ -43,22 +43,27 @@ impl Arena {
     }
 
     /// Copies code in, and returns the offset of each section. `None` if there is no room.
-    pub fn add(&mut self, code: &Assembler) -> Option<[u32; 3]> {
-        let [hot, warm, cold] = code.sections().each_ref().map(Vec::len);
+    pub fn add(&mut self, code: &MachineCode) -> Option<[u32; 3]> {
+        let [hot, warm, cold] = code.sections.map(|section| section.len());
         let start = self.hot_end.next_multiple_of(CODE_ALIGNMENT);
         self.cold_start = self.cold_start.checked_sub(cold).filter(|&cold_start| start + hot + warm <= cold_start)?;
         self.hot_end = start + hot + warm;
         let starts = [start, start + hot, self.cold_start];
-        for (start, section) in starts.into_iter().zip(code.sections()) {
+        for (start, section) in starts.into_iter().zip(code.sections) {
             self.memory[start..][..section.len()].copy_from_slice(section);
         }
         let starts = starts.map(|start| start as u32);
-        code.jumps(starts).for_each(|(end, target)| self.redirect(end, target));
+        code.jumps.iter().for_each(|(end, target)| self.redirect(end.offset(starts), target.offset(starts)));
         Some(starts)
     }
 
     /// Gives a new target to the jump or call that ends at `end`.
     pub fn redirect(&mut self, end: u32, target: u32) {
-        self.memory[end as usize - DISPLACEMENT..end as usize].copy_from_slice(&target.wrapping_sub(end).to_le_bytes());
+        *self.constant_before::<DISPLACEMENT>(end) = target.wrapping_sub(end).to_le_bytes();
+    }
+
+    /// The last bytes of the instruction that ends at `end`.
+    pub fn constant_before<const BYTES: usize>(&mut self, end: u32) -> &mut [u8; BYTES] {
+        self.memory[..end as usize].last_chunk_mut().expect("an instruction ends there")
     }
 }

@@ -1,6 +1,7 @@
 //! Collects the machine code of one region.
 
 use iced_x86::{ConditionCode, Encoder, IcedError, Instruction};
+use serde::{Deserialize, Serialize};
 
 /// Appends an instruction, given the name of its form and its operands.
 macro_rules! put {
@@ -29,9 +30,39 @@ pub enum Section {
     Cold,
 }
 
-/// A place in the code.
+/// A place in the code: its offset, and its section in the lowest two bits.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Position(u32);
+
+impl Position {
+    /// Where it is, if the sections are put at these offsets.
+    pub fn offset(self, starts: [u32; 3]) -> u32 {
+        starts[self.0 as usize % 4] + self.0 / 4
+    }
+}
+
+/// A place to jump to.
 #[derive(Clone, Copy)]
-pub struct Label(usize);
+pub enum Label {
+    Known(Position),
+    /// By its number among those whose place is given later.
+    Forward(u32),
+}
+
+impl From<Position> for Label {
+    fn from(position: Position) -> Self {
+        Self::Known(position)
+    }
+}
+
+/// The finished code of a region.
+#[derive(Serialize, Deserialize)]
+pub struct MachineCode<'a> {
+    #[serde(borrow)]
+    pub sections: [&'a serde_bytes::Bytes; 3],
+    /// The end and the target of each jump.
+    pub jumps: Vec<(Position, Position)>,
+}
 
 /// How control gets to a label.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,10 +77,10 @@ pub struct Assembler {
     /// Where code is being appended.
     pub section: Section,
     sections: [Vec<u8>; 3],
-    /// Where each label is, once that is known.
-    labels: Vec<Option<(Section, usize)>>,
+    /// Where each forward label is, once that is known.
+    labels: Vec<Option<Position>>,
     /// The end of each jump, and its target.
-    jumps: Vec<(Label, Label)>,
+    jumps: Vec<(Position, Label)>,
 }
 
 impl Assembler {
@@ -97,21 +128,20 @@ impl Assembler {
     /// A label whose place is given later.
     pub fn label(&mut self) -> Label {
         self.labels.push(None);
-        Label(self.labels.len() - 1)
+        Label::Forward(self.labels.len() as u32 - 1)
     }
 
     pub fn bind(&mut self, label: Label) {
-        self.labels[label.0] = Some((self.section, self.sections[self.section as usize].len()));
+        let Label::Forward(number) = label else { unreachable!("a label is bound once") };
+        self.labels[number as usize] = Some(self.here());
     }
 
-    pub fn here(&mut self) -> Label {
-        let label = self.label();
-        self.bind(label);
-        label
+    pub fn here(&self) -> Position {
+        Position(4 * self.sections[self.section as usize].len() as u32 + self.section as u32)
     }
 
     /// Returns the end of the instruction. Its displacement always has 32 bits, so that it can be redirected.
-    pub fn go(&mut self, transfer: Transfer, target: Label) -> Label {
+    pub fn go(&mut self, transfer: Transfer, target: impl Into<Label>) -> Position {
         match transfer {
             Transfer::Jump => self.bytes(&[0xe9]),
             Transfer::Call => self.bytes(&[0xe8]),
@@ -119,7 +149,7 @@ impl Assembler {
         }
         self.bytes(&[0; DISPLACEMENT]);
         let end = self.here();
-        self.jumps.push((end, target));
+        self.jumps.push((end, target.into()));
         end
     }
 
@@ -127,14 +157,12 @@ impl Assembler {
         &self.sections
     }
 
-    /// Where a label is, if the sections are put at these offsets.
-    pub fn offset_of(&self, label: Label, starts: [u32; 3]) -> u32 {
-        let (section, offset) = self.labels[label.0].expect("every label is bound");
-        starts[section as usize] + offset as u32
-    }
-
-    /// The end of each jump and its target, likewise.
-    pub fn jumps(&self, starts: [u32; 3]) -> impl Iterator<Item = (u32, u32)> {
-        self.jumps.iter().map(move |&(end, target)| (self.offset_of(end, starts), self.offset_of(target, starts)))
+    pub fn finish(&self) -> MachineCode<'_> {
+        let place = |label| match label {
+            Label::Known(position) => position,
+            Label::Forward(number) => self.labels[number as usize].expect("every label is bound"),
+        };
+        let jumps = self.jumps.iter().map(|&(end, target)| (end, place(target))).collect();
+        MachineCode { sections: self.sections.each_ref().map(|section| serde_bytes::Bytes::new(section)), jumps }
     }
 }

@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::registers::{Homes, SHARED};
 use crate::x86::Cpu;
-use crate::x86::flags::{Flags, Record};
+use crate::x86::flags::{FlagRecord, Flags};
 use crate::x86::ir::Vector;
 use crate::x86::mxcsr::Mxcsr;
 use crate::x86::x87::X87;
@@ -182,7 +182,7 @@ impl Frame {
 
     /// The reverse, after code that kept its registers in `homes`.
     pub fn collect(&mut self, homes: Homes) {
-        self.cpu.flags = Record::explicit(self.flags.flags());
+        self.cpu.flags = FlagRecord::explicit(self.flags.flags());
         homes.0.into_iter().zip(self.shared).for_each(|(slot, value)| self.cpu[slot] = value);
         if std::mem::take(&mut self.x87_is_loaded) {
             self.cpu.frstor(&self.x87);

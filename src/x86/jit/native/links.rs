@@ -140,7 +140,7 @@ impl Links {
     fn door_of(&mut self, position: u32) -> Option<u32> {
         let entry = self.destinations.at_mut(position)?.entry.as_mut()?;
         if entry.call.is_none() {
-            let start = self.arena.add(&self.door)?[Section::Warm as usize];
+            let start = self.arena.add(&self.door.finish())?[Section::Warm as usize];
             self.arena.redirect(start + self.door.sections()[Section::Warm as usize].len() as u32, entry.jump);
             entry.call = Some(start);
         }

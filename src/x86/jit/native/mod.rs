@@ -4,8 +4,8 @@
 //! its [registers] renamed and its memory operand checked, and is encoded again. What the host would do differently,
 //! or cannot do safely, goes back to the interpreter: compiled code never calls Rust.
 //!
-//! The interface is safe because no machine code passes through it. Guest code is never run as it is: only
-//! instructions that [`steps`] knows to be harmless are encoded.
+//! Guest code is never run as it is: only instructions that [`steps`] knows to be harmless are encoded. The only machine
+//! code that comes in is this compiler's own, which the [cache](super::cache) has kept.
 
 #![allow(unsafe_code)]
 
@@ -24,14 +24,20 @@ mod uses;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use iced_x86::CpuidFeature;
+use smallvec::SmallVec;
+
 use super::limits::{Layout, Limits, Paging};
 use super::region::{Node, Region};
-use super::{Backend, Faults, InstallError, Next, Progress, RegionId, liveness};
+use super::{Backend, InstallError, Next, Progress, RegionId, deserialise, liveness, serialise};
+use crate::host_cache::reserve_in_huge_pages;
 use crate::mem::{AddressSpace, PAGE_SHIFT, Width, page_floor};
 use crate::x86::Cpu;
+use crate::x86::blocks::Blocks;
 use crate::x86::record::{Record, Unfinished};
 use arena::Arena;
-use emit::{Compiler, FixedPage, Reason, WayOut};
+use assembler::MachineCode;
+use emit::{Compiler, Emitted, FixedPage, Outgoing, Reason, WayOut};
 use frame::{Frame, LIMITS, RETURNS, SIGNAL_STACK_BYTES, TARGETS, Target, UNKNOWN_TARGET};
 use links::{Link, Links};
 use registers::{BUDGET_SHIFT, Homes};
@@ -61,8 +67,10 @@ pub struct Native {
     compiler: Compiler,
     links: Links,
     regions: Vec<Installed>,
-    /// The pages that regions access without a check.
-    fixed_pages: BTreeMap<u64, Vec<(FixedPage, RegionId)>>,
+    /// The ways out of all regions. Compiled code names one by its position.
+    ways_out: Vec<WayOut>,
+    /// The pages that regions access without a check, with their host addresses.
+    fixed_pages: BTreeMap<u64, Vec<(FixedPage, u64, RegionId)>>,
     /// The entries of regions that guessed badly, and the instructions at which they did.
     misguessed: BTreeSet<u64>,
     /// The way out that the last refused access took.
@@ -85,6 +93,7 @@ impl Native {
             limits,
             compiler: Compiler::new(layout, records),
             regions: Vec::new(),
+            ways_out: Vec::new(),
             fixed_pages: BTreeMap::new(),
             misguessed: BTreeSet::new(),
             last_refusal: 0,
@@ -131,32 +140,58 @@ impl Backend for Native {
         self.links.code_at(address).is_some()
     }
 
-    fn install(&mut self, region: Region, space: &mut AddressSpace) -> Result<RegionId, InstallError> {
+    fn host_features(&self) -> String {
+        format!("{:?}", CpuidFeature::values().filter(|&feature| steps::is_copied(feature)).collect::<Vec<_>>())
+    }
+
+    fn translate(&mut self, region: &Region, space: &mut AddressSpace) -> Option<Vec<u8>> {
         let has_misguessed = |node: &Node| self.misguessed.range(node.block.start..node.block.end).next().is_some();
         let may_guess = !region.nodes.iter().any(has_misguessed);
-        let (id, first_way_out) = (RegionId(self.regions.len()), self.compiler.ways_out.len());
-        let emitted = self.compiler.region(&region, space, may_guess);
-        let starts = self.links.arena.add(&self.compiler.code).ok_or(InstallError::Full)?;
-        let offset = |label| self.compiler.code.offset_of(label, starts);
-        let mut installed = Installed { first_way_out, charged_until: may_guess.then_some(0), ..Installed::default() };
+        serialise(&self.compiler.region(region, space, may_guess))
+    }
+
+    fn install(
+        &mut self,
+        translation: &[u8],
+        _: &mut Blocks,
+        space: &mut AddressSpace,
+    ) -> Result<(RegionId, &[u64]), InstallError> {
+        let (code, emitted): (MachineCode, Emitted) = deserialise(translation)?;
+        if emitted.guesses && emitted.entries.iter().any(|(address, ..)| self.misguessed.contains(address)) {
+            return Err(InstallError::Unsuitable);
+        }
+        let hosts = emitted.fixed_pages.iter().map(|fixed| fixed.host_address(space));
+        let hosts: SmallVec<[u64; 8]> = hosts.collect::<Option<_>>().ok_or(InstallError::Unsuitable)?;
+        let (id, first_way_out) = (RegionId(self.regions.len()), self.ways_out.len());
+        let starts = self.links.arena.add(&code).ok_or(InstallError::Full)?;
+        reserve_in_huge_pages(&mut self.ways_out, emitted.ways_out.len());
+        for (way_out, end) in emitted.ways_out {
+            *self.links.arena.constant_before(end.offset(starts)) = (self.ways_out.len() as u32).to_le_bytes();
+            self.ways_out.push(way_out);
+        }
+        for (end, position) in emitted.host_addresses {
+            let constant = self.links.arena.constant_before(end.offset(starts));
+            *constant = (hosts[usize::from(position)] + u64::from_le_bytes(*constant)).to_le_bytes();
+        }
+        let charged_until = emitted.guesses.then_some(0);
+        let mut installed = Installed { first_way_out, charged_until, ..Installed::default() };
         for (address, jump, call) in emitted.entries {
-            installed.entries.extend(self.links.add_entry(address, offset(jump), call.map(offset)).then_some(address));
+            let is_new = self.links.add_entry(address, jump.offset(starts), call.map(|call| call.offset(starts)));
+            installed.entries.extend(is_new.then_some(address));
         }
-        for outgoing in emitted.outgoing {
-            let link =
-                Link { end: offset(outgoing.end), unlinked: offset(outgoing.unlinked), is_call: outgoing.is_call };
-            self.links.add_link(outgoing.target, link);
-            installed.links.push((outgoing.target, link.end));
+        for Outgoing { target, is_call, end, unlinked } in emitted.outgoing {
+            let link = Link { end: end.offset(starts), unlinked: unlinked.offset(starts), is_call };
+            self.links.add_link(target, link);
+            installed.links.push((target, link.end));
         }
-        for fixed in emitted.fixed_pages {
-            self.fixed_pages.entry(fixed.page).or_default().push((fixed, id));
+        for (fixed, host) in emitted.fixed_pages.into_iter().zip(hosts) {
+            self.fixed_pages.entry(fixed.page).or_default().push((fixed, host, id));
         }
-        if region.lookahead.faults == Faults::Trapping {
+        if emitted.may_trap {
             traps::expect_in(self.frame());
         }
         self.frame().uses_x87 |= emitted.uses_x87;
-        self.regions.push(installed);
-        Ok(id)
+        Ok((id, &self.regions.push_mut(installed).entries))
     }
 
     fn uninstall(&mut self, id: RegionId) {
@@ -172,7 +207,8 @@ impl Backend for Native {
     fn restrict(&mut self, space: &mut AddressSpace, range: Range<u64>) {
         let mut broken = Vec::new();
         for (_, users) in self.fixed_pages.range_mut(page_floor(range.start)..range.end) {
-            broken.extend(users.extract_if(.., |(fixed, _)| !fixed.still_holds(space)).map(|(_, id)| id));
+            let has_changed = |&mut (fixed, host, _): &mut (FixedPage, u64, _)| fixed.host_address(space) != Some(host);
+            broken.extend(users.extract_if(.., has_changed).map(|(.., id)| id));
         }
         broken.into_iter().for_each(|id| self.uninstall(id));
         self.limits.restrict(range);
@@ -185,7 +221,7 @@ impl Backend for Native {
         let Some(charged_until) = &mut region.charged_until else { return };
         *charged_until = self.instructions.max(*charged_until) + REFUSAL_COST;
         if *charged_until > self.instructions + MOST_REFUSALS * REFUSAL_COST {
-            self.misguessed.extend(region.entries.iter().chain([&self.compiler.ways_out[self.last_refusal].rip]));
+            self.misguessed.extend(region.entries.iter().chain([&self.ways_out[self.last_refusal].rip]));
             self.uninstall(RegionId(id));
         }
     }
@@ -213,7 +249,7 @@ impl Backend for Native {
                 reason: Reason::Unlinked,
             }
         } else {
-            self.compiler.ways_out[left.exit as usize]
+            self.ways_out[left.exit as usize]
         };
         self.frame().collect(way_out.homes);
         self.cpu().rip = way_out.rip;

@@ -5,6 +5,7 @@
 //! host registers for the guest's `r8` to `r15`. The other four stay in the frame.
 
 use iced_x86::Register;
+use serde::{Deserialize, Serialize};
 
 use crate::x86::ir::Slot;
 
@@ -21,7 +22,7 @@ pub const B: Register = Register::R11;
 pub const SHARED: [Register; 4] = [Register::R12, Register::R13, Register::R14, Register::R15];
 
 /// Which guest register each of [`SHARED`] holds.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Homes(pub [Slot; SHARED.len()]);
 
 impl Homes {
@@ -38,11 +39,6 @@ impl Homes {
             _ => self.0.iter().position(|&held| held == slot).map(|position| SHARED[position]),
         }
     }
-}
-
-/// The slot of a general register, or [`Slot::ZERO`] for anything else.
-pub fn slot_of(register: Register) -> Slot {
-    if register.is_gpr() { Slot(register.full_register().number() as u8) } else { Slot::ZERO }
 }
 
 /// The low `bytes` of a 64-bit register.

@@ -6,7 +6,6 @@ use iced_x86::{
 };
 
 use super::pointers::{Access, Address};
-use super::registers::slot_of;
 use crate::x86::flags::Flags;
 use crate::x86::ir::{Exit, Op, Size, Slot, Special};
 use crate::x86::jit::liveness::Lookahead;
@@ -167,7 +166,7 @@ fn address(instruction: &Instruction, form: Form, pointer: Size) -> Option<Addre
         Register::GS if form != Form::Lea => Slot::GS_BASE,
         _ => Slot::ZERO,
     };
-    let (base, index, scale) = (slot_of(base), slot_of(index), instruction.memory_index_scale() as u8);
+    let (base, index, scale) = (Slot::holding(base), Slot::holding(index), instruction.memory_index_scale() as u8);
     let mut address = Address { base, index, scale, segment, offset: instruction.memory_displacement64() as i64 };
     if !address.is_fixed() {
         address.offset = pointer.signed(address.offset as u64);
@@ -217,7 +216,7 @@ fn form(instruction: &Instruction, ops: &[Op]) -> Form {
 }
 
 /// Whether the host has an extension, and its instructions are worth copying.
-fn is_copied(feature: CpuidFeature) -> bool {
+pub fn is_copied(feature: CpuidFeature) -> bool {
     use CpuidFeature::*;
     match feature {
         INTEL8086 | INTEL186 | INTEL386 | INTEL486 | X64 | CMOV | CX8 | FPU | FPU287 | FPU387 | MMX | SSE | SSE2 => {

@@ -1,6 +1,6 @@
 //! Chooses which of the guest's `r8` to `r15` get the host registers that they share.
 
-use super::registers::{Homes, slot_of};
+use super::registers::Homes;
 use super::steps::Step;
 use crate::x86::ir::{Op, Slot};
 
@@ -16,7 +16,7 @@ impl Uses {
             let in_address = step.operand.iter().flat_map(|access| access.address.slots());
             // A write costs a store as well, and the next read must wait for it.
             let written = step.ops.iter().filter_map(Op::destination).flat_map(|slot| [slot; 2]);
-            for slot in named.map(slot_of).chain(in_address).chain(written) {
+            for slot in named.map(Slot::holding).chain(in_address).chain(written) {
                 self.0.get_mut(slot.index()).into_iter().for_each(|uses| *uses += u64::from(runs));
             }
         }

@@ -4,8 +4,10 @@ use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::MmapMut;
 use nix::sys::mman::{ProtFlags, mprotect};
+
+use crate::mem::reserve_zeroed;
 
 /// A multiple of every host's page size.
 const GRANULE: usize = 64 << 10;
@@ -18,7 +20,7 @@ pub struct Arena {
 
 impl Arena {
     pub fn new(capacity: usize) -> io::Result<Self> {
-        Ok(Self { memory: MmapOptions::new().len(capacity + GRANULE).no_reserve_swap().map_anon()?, used: 0 })
+        Ok(Self { memory: reserve_zeroed(capacity + GRANULE)?, used: 0 })
     }
 
     /// The host address that offsets count from.

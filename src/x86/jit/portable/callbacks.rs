@@ -3,10 +3,9 @@
 use std::ptr;
 
 use super::Frame;
-use crate::x86::flags::{Condition, Flags};
+use crate::x86::flags::Flags;
 use crate::x86::interpret::{self, Effect, Memory};
-use crate::x86::ir::{Op, Repeat};
-use crate::x86::x87;
+use crate::x86::ir::{Op, Special};
 
 /// Each takes the frame first. The function of the same name says what else it takes and returns.
 #[derive(Clone, Copy)]
@@ -21,16 +20,11 @@ pub enum Callback {
 }
 
 impl Callback {
-    pub fn address(self) -> *const () {
-        match self {
-            Self::LookUp => look_up as _,
-            Self::TryOp => try_op as _,
-            Self::TryRepeat => try_repeat as _,
-            Self::TryX87Op => try_x87_op as _,
-            Self::Meets => meets as _,
-            Self::ReadFlags => read_flags as _,
-            Self::UpdateFlags => update_flags as _,
-        }
+    pub const COUNT: usize = Self::UpdateFlags as usize + 1;
+
+    /// In the order of the variants.
+    pub fn addresses() -> [*const (); Self::COUNT] {
+        [look_up as _, try_op as _, try_repeat as _, try_x87_op as _, meets as _, read_flags as _, update_flags as _]
     }
 }
 
@@ -47,16 +41,19 @@ extern "C" fn try_op(frame: &mut Frame, op: &Op) -> bool {
     interpret::execute_uncommon(op, cpu, &mut Memory::new(space, None)) == Ok(Effect::Plain)
 }
 
-extern "C" fn try_repeat(frame: &mut Frame, op: &Repeat) -> bool {
+extern "C" fn try_repeat(frame: &mut Frame, op: &Op) -> bool {
+    let Op::Special(Special::Repeat(op)) = op else { unreachable!("{op:?} does not repeat") };
     let (cpu, space) = frame.cpu_and_space();
     interpret::repeat(*op, cpu, &mut Memory::new(space, None)).is_ok() && !space.has_stale_code()
 }
 
-extern "C" fn try_x87_op(frame: &mut Frame, op: &x87::Op) -> bool {
+extern "C" fn try_x87_op(frame: &mut Frame, op: &Op) -> bool {
+    let Op::X87(op) = op else { unreachable!("{op:?} is not x87's") };
     op.execute(&mut frame.cpu).is_ok()
 }
 
-extern "C" fn meets(frame: &Frame, condition: &Condition) -> bool {
+extern "C" fn meets(frame: &Frame, op: &Op) -> bool {
+    let Op::Condition { condition, .. } = op else { unreachable!("{op:?} is no condition") };
     frame.cpu.flags.meets(*condition)
 }
 

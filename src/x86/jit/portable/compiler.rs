@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::Context;
+use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, Signature, Type, Value};
@@ -10,7 +11,7 @@ use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
-use super::{Callback, Frame, emit};
+use super::{Callback, Frame, Translation, emit};
 use crate::x86::jit::limits::Layout;
 use crate::x86::jit::region::Region;
 
@@ -40,12 +41,20 @@ impl Compiler {
         Some(Self { isa, layout, context: Context::new(), builder_context: FunctionBuilderContext::new() })
     }
 
-    /// `code_base` is the host address that the jump table's offsets count from.
-    pub fn region(&mut self, region: &Region, code_base: usize) -> Option<Vec<u8>> {
-        let layout = self.layout;
-        self.function(region_signature(), |builder, parameters| {
-            emit::region(builder, parameters, region, layout, code_base)
-        })
+    pub fn host_features(&self) -> String {
+        self.isa.isa_flags().iter().map(|flag| format!("{flag} ")).collect()
+    }
+
+    pub fn region(&mut self, region: &Region) -> Option<Translation> {
+        let (layout, mut ops) = (self.layout, Vec::new());
+        let code = self.function(region_signature(), |builder, parameters| {
+            ops = emit::region(builder, parameters, region, layout);
+        })?;
+        // The code has one symbol, and its addends are the positions of operations.
+        let relocations = self.context.compiled_code()?.buffer.relocs().iter();
+        let pointers = relocations.map(|it| (it.kind == Reloc::Abs8).then_some((it.offset, it.addend as u32)));
+        let entries = region.nodes.iter().filter(|node| node.is_entry).map(|node| node.block.start).collect();
+        Some(Translation { code, entries, ops, pointers: pointers.collect::<Option<_>>()? })
     }
 
     /// A region that goes on to whichever region serves the address, or returns it.
@@ -99,7 +108,7 @@ impl Compiler {
 
         let compiled = self.context.compile(&*self.isa, &mut ControlPlane::default());
         debug_assert!(compiled.is_ok(), "{:?}", compiled.as_ref().err());
-        compiled.ok().filter(|code| code.buffer.relocs().is_empty()).map(|code| code.code_buffer().to_vec())
+        compiled.ok().map(|code| code.code_buffer().to_vec())
     }
 }
 
@@ -108,7 +117,7 @@ pub fn region_signature() -> Signature {
     signature(CallConv::Tail, [I64; 2], [I64; 2])
 }
 
-/// Calls one of the runtime's functions.
+/// Calls one of the runtime's functions. The first argument is the frame.
 pub fn call_host<'a>(
     builder: &'a mut FunctionBuilder,
     callback: Callback,
@@ -116,7 +125,8 @@ pub fn call_host<'a>(
     result: Option<Type>,
 ) -> &'a [Value] {
     let signature = builder.import_signature(signature(CallConv::SystemV, arguments.iter().map(|_| I64), result));
-    let function = builder.ins().iconst(I64, callback.address() as i64);
+    let offset = offset_of!(Frame, callbacks) + callback as usize * size_of::<usize>();
+    let function = builder.ins().load(I64, MemFlagsData::trusted(), arguments[0], offset as i32);
     let call = builder.ins().call_indirect(signature, function, arguments);
     builder.inst_results(call)
 }

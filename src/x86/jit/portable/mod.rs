@@ -4,8 +4,8 @@
 //! call and a guest return a host return, so the host predicts them; other jumps between regions are tail calls through
 //! one table. For x87 and for rare operations, the code calls the interpreter.
 //!
-//! The interface is safe because no machine code passes through it: it runs only what its own compiler has made for
-//! its own layout, and keeps alive what that code points to.
+//! It runs only what its own compiler has made for its own layout, now or [earlier](super::cache), and keeps alive what
+//! that code points to.
 
 #![allow(unsafe_code)]
 
@@ -21,15 +21,17 @@ use arena::Arena;
 use callbacks::Callback;
 use compiler::Compiler;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::limits::{Layout, Limits};
-use super::region::{Node, Region};
-use super::{Backend, InstallError, Next, Progress, RegionId, liveness};
+use super::region::Region;
+use super::{Backend, InstallError, Next, Progress, RegionId, deserialise, liveness, serialise};
 use crate::mem::{AddressSpace, PAGE_SIZE};
-use crate::x86::Cpu;
-use crate::x86::flags::Record;
+use crate::x86::blocks::Blocks;
+use crate::x86::flags::FlagRecord;
 use crate::x86::ir::Op;
 use crate::x86::lift::MAX_BLOCK;
+use crate::x86::{Cpu, Record};
 
 /// These bits of a guest address locate its slot in the jump table, which holds an offset in the arena. Offset 0 is
 /// the dispatcher, which looks the address up; a region that is entered at an address not its own also goes there.
@@ -56,12 +58,15 @@ pub struct Frame {
     /// The address that it was refused.
     pub refused: u64,
     /// The argument of [`Callback::UpdateFlags`].
-    pub later_flags: Record<u64>,
+    pub later_flags: FlagRecord<u64>,
     /// The host address of guest address 0.
     pub guest_base: *mut u8,
+    /// The address of each [`Callback`].
+    pub callbacks: [*const (); Callback::COUNT],
+    /// The host address that the jump table's offsets count from.
+    pub code_base: *const u8,
     space: *mut AddressSpace,
     entries: *const FxHashMap<u64, u32>,
-    code_base: *const u8,
 }
 
 impl Frame {
@@ -71,6 +76,18 @@ impl Frame {
         // not use meanwhile.
         (&mut self.cpu, unsafe { &mut *self.space })
     }
+}
+
+/// The code of a region.
+#[derive(Serialize, Deserialize)]
+pub struct Translation {
+    #[serde(with = "serde_bytes")]
+    code: Vec<u8>,
+    entries: Vec<u64>,
+    /// The operations that the code gives to callbacks, each by the address of its block and its position there.
+    ops: Vec<(u64, u16)>,
+    /// The offset of each pointer to one of those, and which one it is.
+    pointers: Vec<(u32, u32)>,
 }
 
 pub struct Portable {
@@ -101,6 +118,7 @@ impl Portable {
             handed_back: NOTHING,
             refused: NOTHING,
             guest_base: space.host_base(),
+            callbacks: Callback::addresses(),
             space: ptr::null_mut(),
             entries: ptr::null(),
             code_base: arena.base(),
@@ -145,26 +163,39 @@ impl Backend for Portable {
         self.entries.contains_key(&address)
     }
 
-    fn install(&mut self, region: Region, _: &mut AddressSpace) -> Result<RegionId, InstallError> {
-        // The code points at operations, so it needs a copy of them that stays where it is.
-        let ops: Vec<_> = region.nodes.iter().flat_map(Node::blocks).flat_map(|block| block.ops).copied().collect();
-        let (mut region, mut rest) = (region, &ops[..]);
-        for block in region.nodes.iter_mut().flat_map(|node| std::iter::once(&mut node.block).chain(&mut node.inlined))
-        {
-            (block.ops, rest) = rest.split_at(block.ops.len());
+    fn host_features(&self) -> String {
+        self.compiler.host_features()
+    }
+
+    fn translate(&mut self, region: &Region, _: &mut AddressSpace) -> Option<Vec<u8>> {
+        serialise(&self.compiler.region(region)?)
+    }
+
+    fn install(
+        &mut self,
+        translation: &[u8],
+        blocks: &mut Blocks,
+        space: &mut AddressSpace,
+    ) -> Result<(RegionId, &[u64]), InstallError> {
+        let Translation { mut code, mut entries, ops, pointers } = deserialise(translation)?;
+        let ops = ops.into_iter().map(|(start, position)| {
+            let number = blocks.find_or_lift(space, start).ok()?;
+            blocks.block(number).ops.get(usize::from(position)).copied()
+        });
+        let ops: Vec<_> = ops.collect::<Option<_>>().ok_or(InstallError::Unsuitable)?;
+        for (offset, op) in pointers {
+            let pointer = ptr::from_ref(&ops[op as usize]).expose_provenance().to_ne_bytes();
+            code[offset as usize..][..pointer.len()].copy_from_slice(&pointer);
         }
-        let code = self.compiler.region(&region, self.arena.base() as usize).ok_or(InstallError::Unsupported)?;
         let offset = self.arena.add(&code).map_err(|_| InstallError::Full)?;
         // An earlier region grew from a hotter block, and keeps the entries that it has.
-        let starts = region.nodes.iter().filter(|node| node.is_entry).map(|node| node.block.start);
-        let entries: Vec<_> = starts.filter(|&start| !self.serves(start)).collect();
+        entries.retain(|&start| !self.serves(start));
         for &entry in &entries {
             self.entries.insert(entry, offset);
             *self.jump_slot(entry) = offset;
         }
-        self.regions.push(entries);
         self.retained.push(ops);
-        Ok(RegionId(self.regions.len() - 1))
+        Ok((RegionId(self.regions.len()), self.regions.push_mut(entries)))
     }
 
     /// Regions reach each other only through the jump table, so this is all that it takes.
@@ -175,7 +206,7 @@ impl Backend for Portable {
         }
     }
 
-    fn run(&mut self, space: &mut AddressSpace, budget: u64, _: Option<&mut crate::x86::Record>) -> Option<Progress> {
+    fn run(&mut self, space: &mut AddressSpace, budget: u64, _: Option<&mut Record>) -> Option<Progress> {
         type Gate = unsafe extern "C" fn(*mut Frame, i64, *const u8) -> i64;
         let rip = self.cpu().rip;
         let offset = *self.entries.get(&rip)?;

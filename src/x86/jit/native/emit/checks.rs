@@ -7,11 +7,12 @@
 use std::ops::Range;
 
 use iced_x86::{ConditionCode, MemoryOperand, Register};
+use serde::{Deserialize, Serialize};
 
 use super::{Emitter, Reason, in_frame, in_table, sum};
 use crate::mem::{AddressSpace, PAGE_SHIFT, PAGE_SIZE, page_floor};
 use crate::x86::ir::Slot;
-use crate::x86::jit::limits::{self, FOLD, Paging, REACH};
+use crate::x86::jit::limits::{self, FOLD, Paging, REACH, covers};
 use crate::x86::jit::native::assembler::{Section, Transfer, put};
 use crate::x86::jit::native::frame::{Frame, LIMITS};
 use crate::x86::jit::native::pointers::{Access, Address, Origin};
@@ -60,8 +61,8 @@ impl Addend {
 /// How an access that may be made finds its bytes.
 #[derive(Clone, Copy)]
 pub enum Route {
-    /// At this host address.
-    Fixed(u64),
+    /// In the fixed page at this position.
+    Fixed(u16),
     Checked(Addend),
 }
 
@@ -73,26 +74,20 @@ pub struct Upcoming {
 }
 
 /// A page that code accesses with no check.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FixedPage {
     pub page: u64,
     writes: bool,
-    host: u64,
+    is_linear: bool,
 }
 
 impl FixedPage {
-    fn new(space: &mut AddressSpace, page: u64, writes: bool) -> Option<Self> {
-        let host = limits::allows(space.permissions(page), writes).then(|| space.host_page(page))??;
-        Some(Self { page, writes, host: host.addr() as u64 })
+    /// `None` if the page is not as the code needs it.
+    pub fn host_address(self, space: &mut AddressSpace) -> Option<u64> {
+        let is_allowed = limits::allows(space.permissions(self.page), self.writes);
+        let host = is_allowed.then(|| space.host_page(self.page))??;
+        (space.is_linear(self.page) == self.is_linear).then_some(host.addr() as u64)
     }
-
-    pub fn still_holds(self, space: &mut AddressSpace) -> bool {
-        Self::new(space, self.page, self.writes) == Some(self)
-    }
-}
-
-fn covers(outer: &Range<i64>, inner: &Range<i64>) -> bool {
-    outer.start <= inner.start && inner.end <= outer.end
 }
 
 impl Emitter<'_> {
@@ -134,8 +129,8 @@ impl Emitter<'_> {
 
     /// Hands the instruction back unless an access may be made. Uses both scratch registers, unless that is known.
     pub(super) fn ensure(&mut self, access: &Access) -> Route {
-        if let Some(host) = self.fixed(access) {
-            return Route::Fixed(host);
+        if let Some(position) = self.fixed(access) {
+            return Route::Fixed(position);
         }
         let (origin, start) = self.state.pointers.locate(access.address);
         let own = start..start.wrapping_add(access.len.into());
@@ -153,7 +148,7 @@ impl Emitter<'_> {
         if !access.address.is_fixed() {
             (bytes, writable) = self.neighbourhood(origin, own, access.writes);
             bytes = shifted(bytes, -moved);
-            if self.may_guess {
+            if self.emitted.guesses {
                 (bytes, writable) = guess(access.address, bytes, writable);
             }
         }
@@ -251,16 +246,19 @@ impl Emitter<'_> {
         }
     }
 
-    /// The host address of an access at a fixed address in one page, if that allows it.
-    fn fixed(&mut self, access: &Access) -> Option<u64> {
+    /// For an access at a fixed address in one page that allows it, the position of that among the fixed pages.
+    fn fixed(&mut self, access: &Access) -> Option<u16> {
         let (address, len) = (access.address.offset as u64, u64::from(access.len));
         let is_plain = address % PAGE_SIZE + len <= PAGE_SIZE && (!access.is_aligned || address.is_multiple_of(len));
         let page = (access.address.is_fixed() && is_plain).then(|| page_floor(address))?;
-        let fixed = FixedPage::new(self.space, page, access.writes)?;
-        if !self.emitted.fixed_pages.contains(&fixed) {
-            self.emitted.fixed_pages.push(fixed);
+        let fixed = FixedPage { page, writes: access.writes, is_linear: self.space.is_linear(page) };
+        let pages = &mut self.emitted.fixed_pages;
+        let position = pages.iter().position(|&known| known == fixed).unwrap_or(pages.len());
+        if position == pages.len() {
+            fixed.host_address(self.space)?;
+            pages.push(fixed);
         }
-        Some(fixed.host + address % PAGE_SIZE)
+        Some(position as u16)
     }
 
     fn known(&self, origin: Origin, bytes: &Range<i64>, writes: bool) -> Option<Addend> {
@@ -307,7 +305,7 @@ impl Emitter<'_> {
             }
         }
         // A guess takes the reads close to a write along.
-        let slack = if self.may_guess { REACH / 2 } else { 0 };
+        let slack = if self.emitted.guesses { REACH / 2 } else { 0 };
         match written {
             Some(written) if covers(&(written.start - slack..written.end + slack), &own) => {
                 (written.start.min(own.start)..written.end.max(own.end), true)

@@ -9,7 +9,7 @@ use iced_x86::{ConditionCode, Instruction, MemoryOperand, Mnemonic};
 use super::{Emitter, Outgoing, Place, Reason, State, field, in_table, sum};
 use crate::x86::flags::Flags;
 use crate::x86::ir::Exit;
-use crate::x86::jit::native::assembler::{Assembler, DISPLACEMENT, Label, Section, Transfer, put};
+use crate::x86::jit::native::assembler::{Assembler, DISPLACEMENT, Position, Section, Transfer, put};
 use crate::x86::jit::native::frame::{RETURN_MASK, RETURN_SCALE, RETURNS, TARGET_MASK, TARGET_SCALE, TARGETS, Target};
 use crate::x86::jit::native::loops::Convention;
 use crate::x86::jit::native::registers::{A, B, BUDGET, BUDGET_SHIFT, Homes, STACK, low32};
@@ -67,24 +67,24 @@ impl Emitter<'_> {
             return self.pay(start, steps.len(), false);
         }
         let convention = &self.conventions[self.position];
-        let (mut outside, mut door_label) = (label, None);
+        let (mut outside, mut door_label) = (None, None);
         self.state = State::new(Homes::USUAL);
         if self.position == 0 {
             door_label = Some(self.code.here());
             door(self.code);
-            outside = self.code.here();
+            outside = Some(self.code.here());
             self.conform(convention, start);
         } else if !convention.is_usual() {
-            outside = self.in_section(Section::Warm, |this| {
+            outside = Some(self.in_section(Section::Warm, |this| {
                 this.conform(convention, start);
                 this.code.go(Transfer::Jump, label);
-            });
+            }));
         }
-        self.emitted.entries.push((start, outside, door_label));
         if node.loop_end.is_some() {
             self.code.align();
         }
         self.code.bind(label);
+        self.emitted.entries.push((start, outside.unwrap_or(self.code.here()), door_label));
         self.state = State::new(convention.homes);
         convention.checked.iter().for_each(|access| self.assume(access));
         self.pay(start, steps.len(), true);
@@ -124,13 +124,12 @@ impl Emitter<'_> {
         } else {
             self.memory(&stack)
         };
-        if target == Some(B) {
-            // The operand needs `A`, the return address may need `B`, and the frame still has the target.
-            self.store_constant(operand, step.instruction.next_ip());
-            put!(self.code, Mov_r64_rm64, A, field!(stash));
-        } else {
-            self.store_constant(operand, step.instruction.next_ip());
-            target.filter(|&target| target != A).inspect(|&target| put!(self.code, Mov_r64_rm64, A, target));
+        self.store_constant(operand, step.instruction.next_ip());
+        match target {
+            // The operand needed `A`, the return address may have needed `B`, and the frame still has the target.
+            Some(B) => put!(self.code, Mov_r64_rm64, A, field!(stash)),
+            None | Some(A) => {}
+            Some(target) => put!(self.code, Mov_r64_rm64, A, target),
         }
         self.move_stack(step);
     }
@@ -201,7 +200,7 @@ impl Emitter<'_> {
     }
 
     /// Code that jumps to the guest address in `A`.
-    fn dispatch(&mut self) -> Label {
+    fn dispatch(&mut self) -> Position {
         let emit = |this: &mut Self| {
             this.move_homes(Homes::USUAL);
             put!(this.code, Jmp_rm64, field!(dispatch));

@@ -8,7 +8,7 @@ use super::{Emitter, slot_in_frame, sum};
 use crate::x86::ir::{Size, Slot};
 use crate::x86::jit::limits::Paging;
 use crate::x86::jit::native::assembler::put;
-use crate::x86::jit::native::registers::{A, B, STACK, low, slot_of};
+use crate::x86::jit::native::registers::{A, B, STACK, low};
 use crate::x86::jit::native::steps::{Form, Step, operand_uses};
 
 /// A guest register without a home, while an instruction works on it.
@@ -51,7 +51,7 @@ impl Emitter<'_> {
         let (address, to) = (step.operand.expect("`lea` has an address").address, step.instruction.op0_register());
         if address.is_fixed() {
             let value = address.offset as u64 & Size::of_bytes(to.size()).mask();
-            self.write(slot_of(to), |this, host| this.constant(host, value));
+            self.write(Slot::holding(to), |this, host| this.constant(host, value));
             return true;
         }
         let operand = self.guest_address(address);
@@ -76,7 +76,7 @@ impl Emitter<'_> {
     pub(super) fn pop(&mut self, step: &Step) {
         let stack = step.stack.expect("a pop has a place");
         let operand = self.memory(&stack);
-        let to = if step.form == Form::Leave { Slot::RBP } else { slot_of(step.instruction.op0_register()) };
+        let to = if step.form == Form::Leave { Slot::RBP } else { Slot::holding(step.instruction.op0_register()) };
         if step.form == Form::Leave {
             self.load_address(STACK, sum(Register::RBP, stack.len.into()));
         }
@@ -94,7 +94,7 @@ impl Emitter<'_> {
     /// Brings the register of `rsp` up to date, unless the next instruction is a push or pop that cannot fail.
     pub(super) fn settle_stack(&mut self, next: Option<&Step>) {
         let can_wait = |next: &Step| {
-            let is_plain = next.operand.is_none() && slot_of(next.instruction.op0_register()) != Slot::RSP;
+            let is_plain = next.operand.is_none() && Slot::holding(next.instruction.op0_register()) != Slot::RSP;
             matches!(next.form, Form::Push | Form::Pop) && is_plain && next.stack.is_some_and(|it| self.is_ensured(&it))
         };
         if self.stack_lag != 0 && !next.is_some_and(can_wait) {
@@ -121,7 +121,7 @@ impl Emitter<'_> {
             match (instruction.op_kind(operand), memory) {
                 (OpKind::Memory, Some(memory)) => set_memory(&mut instruction, operand, memory),
                 (OpKind::Register, _) if register.is_gpr() => {
-                    let slot = slot_of(register);
+                    let slot = Slot::holding(register);
                     let lent = borrowed.iter().find(|borrowed| borrowed.slot == slot).map(|borrowed| borrowed.host);
                     if let Some(host) = lent.or(self.state.homes.of(slot)).filter(|&it| it != register.full_register())
                     {
@@ -148,7 +148,7 @@ impl Emitter<'_> {
         let (mut borrowed, mut uses) = (SmallVec::<[Borrowed; 3]>::new(), None);
         for operand in (0..instruction.op_count()).filter(|&it| instruction.op_kind(it) == OpKind::Register) {
             let register = instruction.op_register(operand);
-            let slot = slot_of(register);
+            let slot = Slot::holding(register);
             if slot == Slot::ZERO || self.state.homes.of(slot).is_some() {
                 continue;
             }
@@ -181,8 +181,8 @@ impl Emitter<'_> {
             return false;
         }
         let (to, from, bytes) = (
-            slot_of(instruction.op0_register()),
-            slot_of(instruction.op1_register()),
+            Slot::holding(instruction.op0_register()),
+            Slot::holding(instruction.op1_register()),
             instruction.op0_register().size(),
         );
         match (self.state.homes.of(to), self.state.homes.of(from)) {

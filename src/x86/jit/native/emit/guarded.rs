@@ -93,8 +93,8 @@ impl Emitter<'_> {
     /// Tells the [handler](crate::x86::jit::native::traps) how to hand the next instruction back.
     pub(super) fn expect_trap(&mut self) {
         self.save_flags(self.place.live);
-        let number = self.add_way_out(Reason::HandedBack);
-        put!(self.code, Mov_rm32_imm32, field!(way_out_of_trap), number);
+        put!(self.code, Mov_rm32_imm32, field!(way_out_of_trap), 0_u32);
+        self.add_way_out(Reason::HandedBack);
     }
 
     /// Gives the host the guest's x87 state. Moving that takes long, so it waits for the first instruction that needs it.

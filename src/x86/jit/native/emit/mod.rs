@@ -11,9 +11,10 @@ mod record;
 mod vectors;
 
 use iced_x86::{InstructionInfoFactory, MemoryOperand, Register};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::assembler::{Assembler, Label, Section, Transfer, put};
+use super::assembler::{Assembler, Label, MachineCode, Position, Section, Transfer, put};
 use super::frame::Frame;
 use super::loops::{self, Convention};
 use super::pointers::Pointers;
@@ -22,6 +23,7 @@ use super::steps::{self, Form, Step};
 use crate::mem::AddressSpace;
 use crate::x86::flags::Flags;
 use crate::x86::ir::Slot;
+use crate::x86::jit::Faults;
 use crate::x86::jit::limits::{Layout, Paging};
 use crate::x86::jit::region::Region;
 use crate::x86::record::Unfinished;
@@ -31,7 +33,7 @@ pub use control::{MAX_UNCHECKED, door};
 use flags::HostFlags;
 
 /// A way from compiled code back to Rust.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct WayOut {
     pub rip: u64,
     /// The instructions that have been paid for, and have not run.
@@ -41,7 +43,7 @@ pub struct WayOut {
     pub reason: Reason,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Reason {
     /// There was no code for `rip`.
     Unlinked,
@@ -57,26 +59,33 @@ pub enum Reason {
 }
 
 /// A jump or a call to a guest address outside the region. It leads back to Rust until that address has code.
+#[derive(Serialize, Deserialize)]
 pub struct Outgoing {
     pub target: u64,
     pub is_call: bool,
-    pub end: Label,
-    pub unlinked: Label,
+    pub end: Position,
+    pub unlinked: Position,
 }
 
 /// What there is to know about the code of a region.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Emitted {
     /// Where to jump for each guest address, and where to call if there is such a place.
-    pub entries: Vec<(u64, Label, Option<Label>)>,
+    pub entries: Vec<(u64, Position, Option<Position>)>,
     pub outgoing: Vec<Outgoing>,
+    /// Each with the end of the constant that is to hold its number.
+    pub ways_out: Vec<(WayOut, Position)>,
     pub fixed_pages: Vec<FixedPage>,
+    /// The end of each constant that holds an offset in a fixed page, and that page's position. Its host address is
+    /// yet to be added.
+    pub host_addresses: Vec<(Position, u16)>,
     pub uses_x87: bool,
+    pub guesses: bool,
+    pub may_trap: bool,
 }
 
 /// The two instructions of a way out. They are a third of all code, so they are encoded only once.
 struct Leaving {
-    /// Without the number, which comes last.
     set_number: Vec<u8>,
     jump: Vec<u8>,
 }
@@ -88,15 +97,13 @@ impl Leaving {
         code.section = Section::Warm;
         put!(code, Jmp_rm64, field!(exit));
         let [set_number, jump, _] = code.sections();
-        Self { set_number: set_number[..set_number.len() - size_of::<u32>()].into(), jump: jump.clone() }
+        Self { set_number: set_number.clone(), jump: jump.clone() }
     }
 }
 
 /// What lasts from one region to the next.
 pub struct Compiler {
-    pub code: Assembler,
-    /// The ways out of all regions. Compiled code names one by its position.
-    pub ways_out: Vec<WayOut>,
+    code: Assembler,
     /// Whether the code writes a record.
     pub records: bool,
     leaving: Leaving,
@@ -107,12 +114,12 @@ pub struct Compiler {
 impl Compiler {
     pub fn new(layout: Layout, records: bool) -> Self {
         let (leaving, factory) = (Leaving::new(), InstructionInfoFactory::new());
-        Self { code: Assembler::new(), ways_out: Vec::new(), records, leaving, factory, layout }
+        Self { code: Assembler::new(), records, leaving, factory, layout }
     }
 
-    /// Leaves the machine code in `code`. If it `may_guess`, it checks more bytes than it is sure to access.
-    pub fn region(&mut self, region: &Region, space: &mut AddressSpace, may_guess: bool) -> Emitted {
-        let Self { code, ways_out, records, leaving, factory, layout } = self;
+    /// If the code `may_guess`, it checks more bytes than it is sure to access.
+    pub fn region(&mut self, region: &Region, space: &mut AddressSpace, may_guess: bool) -> (MachineCode<'_>, Emitted) {
+        let Self { code, records, leaving, factory, layout } = self;
         let mut decoded = Vec::with_capacity(region.nodes.iter().map(|node| node.instructions()).sum());
         region.nodes.iter().flat_map(|node| node.blocks()).for_each(|block| decoded.extend(block.decode()));
         let mut all_steps = Vec::with_capacity(decoded.len());
@@ -133,20 +140,24 @@ impl Compiler {
             stack_lag: 0,
             dispatch: None,
             position: 0,
-            emitted: Emitted::default(),
+            emitted: Emitted {
+                ways_out: Vec::with_capacity(decoded.len()),
+                guesses: may_guess,
+                may_trap: region.lookahead.faults == Faults::Trapping,
+                ..Emitted::default()
+            },
             conventions: &conventions,
             layout: *layout,
             records: *records,
             code,
-            ways_out,
             leaving,
             factory,
             region,
             space,
-            may_guess,
         };
         steps.iter().enumerate().for_each(|(position, steps)| emitter.node(position, steps));
-        emitter.emitted
+        let Emitter { emitted, .. } = emitter;
+        (self.code.finish(), emitted)
     }
 }
 
@@ -188,14 +199,12 @@ impl Place {
 
 struct Emitter<'a> {
     code: &'a mut Assembler,
-    ways_out: &'a mut Vec<WayOut>,
     leaving: &'a Leaving,
     factory: &'a mut InstructionInfoFactory,
     space: &'a mut AddressSpace,
     region: &'a Region<'a>,
     layout: Layout,
     records: bool,
-    may_guess: bool,
     conventions: &'a [Convention],
     /// The start of each node, and unless it is an entry, the state that its one predecessor leaves.
     labels: Vec<Label>,
@@ -209,7 +218,7 @@ struct Emitter<'a> {
     /// How far the guest's `rsp` has moved without the register that holds it.
     stack_lag: i64,
     /// Code that jumps to the guest address in `A`, once something has needed it.
-    dispatch: Option<Label>,
+    dispatch: Option<Position>,
     emitted: Emitted,
 }
 
@@ -275,7 +284,7 @@ impl Emitter<'_> {
     }
 
     /// Emits code in another section, with a copy of the state, and returns its start.
-    fn aside(&mut self, section: Section, emit: impl FnOnce(&mut Self)) -> Label {
+    fn aside(&mut self, section: Section, emit: impl FnOnce(&mut Self)) -> Position {
         let (state, place) = (self.state.clone(), self.place);
         let start = self.in_section(section, emit);
         (self.state, self.place) = (state, place);
@@ -283,7 +292,7 @@ impl Emitter<'_> {
     }
 
     /// The same for code that leaves the state alone.
-    fn in_section(&mut self, section: Section, emit: impl FnOnce(&mut Self)) -> Label {
+    fn in_section(&mut self, section: Section, emit: impl FnOnce(&mut Self)) -> Position {
         let before = std::mem::replace(&mut self.code.section, section);
         let start = self.code.here();
         emit(self);
@@ -293,20 +302,19 @@ impl Emitter<'_> {
 
     /// Returns to Rust. The flags must be in the frame.
     fn leave(&mut self, reason: Reason) {
-        let number = self.add_way_out(reason);
         self.code.bytes(&self.leaving.set_number);
-        self.code.bytes(&number.to_le_bytes());
+        self.add_way_out(reason);
         self.code.bytes(&self.leaving.jump);
     }
 
-    /// Returns its number.
-    fn add_way_out(&mut self, reason: Reason) -> u32 {
+    /// Its number will go into the constant that ends here.
+    fn add_way_out(&mut self, reason: Reason) {
         let Place { rip, refund, unfinished, .. } = self.place;
-        self.ways_out.push(WayOut { rip, refund, unfinished, homes: self.state.homes, reason });
-        self.ways_out.len() as u32 - 1
+        let way_out = WayOut { rip, refund, unfinished, homes: self.state.homes, reason };
+        self.emitted.ways_out.push((way_out, self.code.here()));
     }
 
-    fn way_out(&mut self, reason: Reason) -> Label {
+    fn way_out(&mut self, reason: Reason) -> Position {
         self.in_section(Section::Cold, |this| this.leave(reason))
     }
 

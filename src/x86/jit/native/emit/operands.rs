@@ -4,11 +4,12 @@ use iced_x86::{Code, Instruction, MemoryOperand, OpKind, Register};
 
 use super::checks::Route;
 use super::{Emitter, field, slot_in_frame, sum};
+use crate::mem::PAGE_SIZE;
 use crate::x86::ir::{Size, Slot};
 use crate::x86::jit::limits::Paging;
 use crate::x86::jit::native::assembler::put;
 use crate::x86::jit::native::pointers::{Access, Address};
-use crate::x86::jit::native::registers::{A, B, Homes, SHARED, low, low32, slot_of};
+use crate::x86::jit::native::registers::{A, B, Homes, SHARED, low, low32};
 use crate::x86::jit::native::steps::Step;
 
 impl Emitter<'_> {
@@ -63,7 +64,9 @@ impl Emitter<'_> {
 
     /// The value of an instruction's first operand, a register or memory. Unless it has a home, it goes to `scratch`.
     pub(super) fn source(&mut self, step: &Step, scratch: Register) -> Register {
-        let Some(access) = step.operand else { return self.read(slot_of(step.instruction.op0_register()), scratch) };
+        let Some(access) = step.operand else {
+            return self.read(Slot::holding(step.instruction.op0_register()), scratch);
+        };
         let operand = self.memory(&access);
         self.load(scratch, access.len.into(), operand);
         scratch
@@ -135,8 +138,9 @@ impl Emitter<'_> {
             {
                 MemoryOperand { segment_prefix: Register::GS, ..MemoryOperand::with_displ(address.offset as u64, 8) }
             }
-            Route::Fixed(host) => {
-                self.constant(A, host);
+            Route::Fixed(position) => {
+                put!(self.code, Mov_r64_imm64, A, address.offset as u64 % PAGE_SIZE);
+                self.emitted.host_addresses.push((self.code.here(), position));
                 sum(A, 0)
             }
             Route::Checked(addend) if translates => {

@@ -97,7 +97,8 @@ impl<'a> Emitter<'a, '_> {
         }
 
         self.builder.switch_to_block(foreign);
-        let dispatcher = self.builder.ins().iconst(I64, self.code_base as i64);
+        self.state.forget_bases();
+        let dispatcher = self.load_field(I64, offset_of!(Frame, code_base));
         let signature = self.builder.import_signature(region_signature());
         self.builder.ins().return_call_indirect(signature, dispatcher, &[budget, address]);
     }
@@ -215,7 +216,8 @@ impl<'a> Emitter<'a, '_> {
         self.publish(target);
         let slot = self.binary_with(Binary::And, Size::Dword, target, JUMP_SLOT_MASK as u64);
         let offset = self.load_from_table(I32, JUMP_TABLE, slot);
-        let code = self.binary_with(Binary::Add, Size::Qword, Word::Computed(offset), self.code_base as u64);
+        let base = self.load_field(I64, offset_of!(Frame, code_base));
+        let code = self.binary(Binary::Add, Size::Qword, Word::Computed(offset), Word::Computed(base));
         let arguments = [self.budget(deposit), self.sized(target, Size::Qword)];
         (self.builder.import_signature(region_signature()), self.sized(code, Size::Qword), arguments)
     }

@@ -4,11 +4,11 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::InstBuilder;
-use cranelift_codegen::ir::types::{I8, I16, I32};
+use cranelift_codegen::ir::types::{I16, I32};
 
 use super::Emitter;
 use super::scalar::Word;
-use crate::x86::flags::{Condition, Flags, Record};
+use crate::x86::flags::{Condition, FlagRecord, Flags};
 use crate::x86::ir::{Op, Size};
 use crate::x86::jit::portable::{Callback, Frame};
 
@@ -18,7 +18,7 @@ const MAX_PENDING: usize = 6;
 /// A record that the frame has not seen.
 #[derive(Clone, Copy)]
 pub struct Pending {
-    record: Record<Word>,
+    record: FlagRecord<Word>,
     always_writes: Flags,
 }
 
@@ -54,8 +54,7 @@ impl Emitter<'_, '_> {
         let Some(record) = latest.filter(|pending| pending.always_writes.contains(reads)).map(|pending| pending.record)
         else {
             self.store_flags(Flags::ARITHMETIC);
-            let condition = Some(std::ptr::from_ref(condition).addr());
-            return Word::Computed(self.call_runtime(Callback::Meets, condition, Some(I8))[0]);
+            return Word::Computed(self.call_with_op(Callback::Meets));
         };
         let holds = record.test(self, condition.predicate);
         if condition.negated { self.not(holds) } else { holds }
@@ -80,8 +79,8 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn store_record(&mut self, record: &Record<Word>, at: usize) {
-        type Stored = Record<u64>;
+    fn store_record(&mut self, record: &FlagRecord<Word>, at: usize) {
+        type Stored = FlagRecord<u64>;
         const _: () = assert!(offset_of!(Stored, size) == offset_of!(Stored, kind) + 1);
         let fields =
             [(record.a, offset_of!(Stored, a)), (record.b, offset_of!(Stored, b)), (record.c, offset_of!(Stored, c))];

@@ -7,7 +7,7 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F32, F64, I8, I8X16, I32, I64};
+use cranelift_codegen::ir::types::{F32, F64, I8X16, I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, Type};
 
 use super::Emitter;
@@ -66,7 +66,7 @@ impl Emitter<'_, '_> {
             Op::Convert { conversion, to, a, b, .. } => (to, [a, b, b], self.convert(conversion, a, b)),
             Op::OrderFloats { precision, to, a, b, .. } => {
                 let computed = self.order(precision, a, b);
-                let flags = self.or_interpret(op, computed, &[a, b], slot_offset(to.index()));
+                let flags = self.or_interpret(computed, &[a, b], slot_offset(to.index()));
                 self.set(to, Word::Computed(flags));
                 return true;
             }
@@ -74,13 +74,13 @@ impl Emitter<'_, '_> {
         };
         let Some(computed) = computed else { return false };
         let value = self.cast(computed.value, I8X16);
-        let value = self.or_interpret(op, HostResult { value, ..computed }, &operands, vector_offset(to.index()));
+        let value = self.or_interpret(HostResult { value, ..computed }, &operands, vector_offset(to.index()));
         self.set_vector(to, value);
         true
     }
 
     /// The host's result if it holds, and else the interpreter's, which that leaves at `destination` in the frame.
-    fn or_interpret(&mut self, op: &Op, computed: HostResult, operands: &[Vector], destination: usize) -> clif::Value {
+    fn or_interpret(&mut self, computed: HostResult, operands: &[Vector], destination: usize) -> clif::Value {
         let values: Vec<_> = operands.iter().map(|&operand| self.get_vector(operand)).collect();
         let (interpret, after, result_type) =
             (self.cold_block(), self.builder.create_block(), self.type_of(computed.value));
@@ -105,7 +105,7 @@ impl Emitter<'_, '_> {
             .zip(values)
             .for_each(|(operand, value)| self.store_field(value, vector_offset(operand.index())));
         // It cannot fail, since code is compiled only while all exceptions are masked.
-        self.call_runtime(Callback::TryOp, Some(std::ptr::from_ref(op).addr()), Some(I8));
+        self.call_with_op(Callback::TryOp);
         let interpreted = self.load_field(result_type, destination);
         self.builder.ins().jump(after, &[BlockArg::Value(interpreted)]);
 

@@ -11,7 +11,7 @@ use super::scalar::{Word, integer_type};
 use crate::mem::PAGE_SHIFT;
 use crate::x86::flags::Algebra;
 use crate::x86::ir::{Binary, Op, Size, Slot, Test, Value};
-use crate::x86::jit::limits::{FOLD, NEAR, Paging, REACH};
+use crate::x86::jit::limits::{FOLD, NEAR, Paging, REACH, covers};
 use crate::x86::jit::portable::LIMITS;
 
 /// The widest range that is checked at once.
@@ -38,10 +38,6 @@ fn access_of(op: &Op) -> Option<(Value, u8, bool)> {
         Op::StoreVector { bytes, address, .. } => Some((address, bytes, true)),
         _ => None,
     }
-}
-
-fn covers(outer: &Range<i64>, inner: &Range<i64>) -> bool {
-    outer.start <= inner.start && inner.end <= outer.end
 }
 
 impl Emitter<'_, '_> {

@@ -24,21 +24,21 @@ use crate::x86::jit::limits::Layout;
 use crate::x86::jit::region::Region;
 use state::State;
 
-/// Emits the body of a function with the signature of a region.
+/// Emits the body of a function with the signature of a region. Returns the operations that it gives to callbacks, each
+/// by the address of its block and its position there.
 pub fn region(
     builder: &mut FunctionBuilder,
     parameters: &[clif::Value],
     region: &Region,
     layout: Layout,
-    code_base: usize,
-) {
+) -> Vec<(u64, u16)> {
     let &[budget, address] = parameters else { unreachable!("a region has two parameters") };
     let mut emitter = Emitter {
         builder,
         region,
         arrivals: &flow::analyse(region),
         layout,
-        code_base,
+        passed_ops: Vec::new(),
         state: State::new(budget),
         place: Place { block: &region.nodes[0].block, instruction: 0, op: 0 },
         side_exit: None,
@@ -47,6 +47,7 @@ pub fn region(
         low_lanes: FxHashMap::default(),
     };
     emitter.region(address);
+    emitter.passed_ops
 }
 
 /// The operation that is being emitted.
@@ -62,7 +63,7 @@ struct Emitter<'a, 'f> {
     region: &'a Region<'a>,
     arrivals: &'a [Arrival],
     layout: Layout,
-    code_base: usize,
+    passed_ops: Vec<(u64, u16)>,
     state: State,
     place: Place<'a>,
     /// The code that hands the current instruction back, once something has needed it.
@@ -102,27 +103,39 @@ impl<'a> Emitter<'a, '_> {
 
     /// Has the interpreter execute an operation.
     fn delegate(&mut self, op: &'a Op) {
-        let (callback, argument) = match op {
-            Op::X87(op) => (Callback::TryX87Op, std::ptr::from_ref(op).addr()),
-            Op::Special(Special::Repeat(op)) => (Callback::TryRepeat, std::ptr::from_ref(op).addr()),
-            _ => (Callback::TryOp, std::ptr::from_ref(op).addr()),
+        let callback = match op {
+            Op::X87(_) => Callback::TryX87Op,
+            Op::Special(Special::Repeat(_)) => Callback::TryRepeat,
+            _ => Callback::TryOp,
         };
         self.write_back_all();
         self.state.forget_registers();
-        let done = self.call_runtime(callback, Some(argument), Some(I8))[0];
+        let done = self.call_with_op(callback);
         let failed = self.builder.ins().icmp_imm_u(clif::condcodes::IntCC::Equal, done, 0);
         self.hand_back_if(failed);
     }
 
-    /// Calls a function of the runtime with the frame, and perhaps another host address.
+    /// Calls a function of the runtime with the frame and the current operation, and returns its answer.
+    fn call_with_op(&mut self, callback: Callback) -> clif::Value {
+        let symbol = self.builder.create_global_value(clif::GlobalValueData::Symbol {
+            name: clif::ExternalName::testcase("ops"),
+            offset: (self.passed_ops.len() as i64).into(),
+            colocated: false,
+            tls: false,
+        });
+        self.passed_ops.push((self.place.block.start, self.place.op as u16));
+        let op = self.builder.ins().symbol_value(I64, symbol);
+        self.call_runtime(callback, Some(op), Some(I8))[0]
+    }
+
+    /// Calls one with the frame, and perhaps another argument.
     fn call_runtime(
         &mut self,
         callback: Callback,
-        argument: Option<usize>,
+        argument: Option<clif::Value>,
         result: Option<clif::Type>,
     ) -> &[clif::Value] {
-        let mut arguments = vec![self.frame()];
-        arguments.extend(argument.map(|address| self.builder.ins().iconst(I64, address as i64)));
+        let arguments: Vec<_> = std::iter::once(self.frame()).chain(argument).collect();
         self.state.forget_bases();
         call_host(self.builder, callback, &arguments, result)
     }

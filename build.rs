@@ -1,5 +1,7 @@
-//! guest-lib is embedded in the executable. This makes Cargo notice a new file in it.
+//! These folders are embedded in the executable. This makes Cargo notice a new file in one of them.
 
 fn main() {
-    println!("cargo::rerun-if-changed=guest-lib");
+    for folder in ["guest-lib", "labs", "examples", "docs"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
 }

@@ -24,6 +24,7 @@ mod files;
 #[cfg(test)]
 mod fuzz;
 mod gpu;
+mod grade;
 mod host_cache;
 mod machine;
 mod mem;

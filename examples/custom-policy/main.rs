@@ -6,7 +6,7 @@
 //! cargo run --release --example custom-policy -- run --set smx.warp_scheduler=youngest --stats s.json examples/vector_add.c
 //! ```
 //!
-//! `m2s-rs labs DIR` writes it out as a crate of its own, which rebuilds in seconds.
+//! In the labs' folder it is a crate of its own, which rebuilds in seconds.
 
 use std::collections::BTreeMap;
 

@@ -7,7 +7,7 @@
 //!     --set cpu_branch.predictor=last-time /usr/bin/sort /etc/services
 //! ```
 //!
-//! `m2s-rs labs DIR` writes it out as a crate of its own, which rebuilds in seconds.
+//! In the labs' folder it is a crate of its own, which rebuilds in seconds.
 
 use m2s_rs::policy::{Branch, BranchPredictor, Policies};
 

@@ -7,7 +7,7 @@
 //!     --stats s.json examples/vector_add.c
 //! ```
 //!
-//! `m2s-rs labs DIR` writes it out as a crate of its own, which rebuilds in seconds.
+//! In the labs' folder it is a crate of its own, which rebuilds in seconds.
 
 use m2s_rs::policy::{DemandAccess, Policies, Prefetcher, Setting, Settings};
 

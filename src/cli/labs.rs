@@ -11,16 +11,18 @@ use crate::files::write_whole;
 
 const LABS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/labs");
 const EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/examples");
+const MANUAL: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/docs");
 
 /// The folder for the simulator's own source, which students' crates depend on. It travels inside the executable, so
 /// that those crates always match the installed release.
 const SIMULATOR: &str = "simulator";
-const SIMULATOR_FOLDERS: [(&str, Dir<'_>); 5] = [
+const SIMULATOR_FOLDERS: [(&str, Dir<'_>); 6] = [
     ("src", include_dir!("$CARGO_MANIFEST_DIR/src")),
     ("configs", include_dir!("$CARGO_MANIFEST_DIR/configs")),
     ("guest-lib", crate::toolchain::GUEST_LIB),
     ("labs", LABS),
     ("examples", EXAMPLES),
+    ("docs", MANUAL),
 ];
 const SIMULATOR_FILES: [(&str, &str); 5] = [
     ("Cargo.toml", include_str!("../../Cargo.toml")),
@@ -36,11 +38,11 @@ const MANIFEST_TEMPLATE: &str = "Cargo.toml.in";
 /// Under its real name, Cargo would apply this one to the simulator's own build too.
 const CARGO_CONFIG_TEMPLATE: &str = ".cargo/config.toml.in";
 
-/// Write out the labs and examples, and the simulator's source for policies to build against
+/// Write out the labs, the examples and the manual, and the simulator's source for policies to build against
 ///
 /// Files that are there already are kept, so nobody's work is lost.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  m2s-rs labs kepler-labs && cd kepler-labs/1-coalescing")]
+#[command(after_help = "Example:\n  m2s-rs labs --no-solutions kepler-labs && cd kepler-labs/1-coalescing")]
 pub struct Args {
     /// The folder to write, which need not exist
     #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
@@ -75,7 +77,7 @@ pub fn run(args: &Args) -> Outcome {
 /// Every file to write, by its path inside the user's folder.
 fn contents() -> Vec<(PathBuf, Vec<u8>)> {
     let mut contents = Vec::new();
-    for (folder, embedded) in [("", &LABS), ("examples", &EXAMPLES)] {
+    for (folder, embedded) in [("", &LABS), ("examples", &EXAMPLES), ("docs", &MANUAL)] {
         for file in files(embedded.entries()) {
             let path = Path::new(folder).join(file.path());
             if path.ends_with(MANIFEST_TEMPLATE) {
@@ -85,6 +87,9 @@ fn contents() -> Vec<(PathBuf, Vec<u8>)> {
                 contents.push((path.with_file_name("Cargo.lock"), LOCK_FILE.into()));
             } else if path.ends_with(CARGO_CONFIG_TEMPLATE) {
                 contents.push((path.with_extension(""), file.contents().into()));
+            } else if folder.is_empty() && path.ends_with("README.md") {
+                // In the repository the manual lies beside the labs' folder, and here inside it.
+                contents.push((path, String::from_utf8_lossy(file.contents()).replace("../docs/", "docs/").into()));
             } else {
                 contents.push((path, file.contents().into()));
             }

@@ -1,12 +1,14 @@
 //! The command line: one file for each command, and the only code that prints or exits.
 
 mod asm;
+mod batch;
 mod cc;
 mod completions;
 mod config;
 mod confined;
 mod disasm;
 mod failure;
+mod grade;
 mod heap;
 mod labs;
 mod multi2sim;
@@ -39,7 +41,7 @@ Examples:
   m2s-rs setup                          install a CUDA compiler, once
   m2s-rs run saxpy.cu                   build a program and run it on a timed Tesla K20c
   m2s-rs run --report p.html saxpy.cu   the same, and write a profile page
-  m2s-rs labs kepler-labs               write out the examples and labs
+  m2s-rs labs --no-solutions course     write out the labs, the examples and the manual
 
 With no command, the options are Multi2Sim's; `m2s-rs --kpl-help` lists them.";
 
@@ -71,6 +73,7 @@ enum Command {
     #[command(hide = true)]
     Confined(confined::Args),
     Labs(labs::Args),
+    Grade(grade::Args),
     Completions(completions::Args),
 }
 
@@ -147,6 +150,7 @@ impl CommandLine {
             Command::SweepPoint(args) => sweep_point::run(&args, self),
             Command::Confined(args) => confined::run(args),
             Command::Labs(args) => labs::run(&args),
+            Command::Grade(args) => grade::run(&args),
             Command::Completions(args) => completions::run(&args),
         }
     }

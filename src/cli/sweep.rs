@@ -3,14 +3,12 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use indicatif::{ProgressBar, ProgressStyle};
-
+use super::batch::{User, jobs};
 use super::failure::{Failure, Outcome};
 use super::output::{say, warn};
-use super::watch::Watch;
 use crate::gpu::Policies;
 use crate::machine::{Ending, Interruption};
-use crate::sweep::{Plan, Site, Supervisor, Sweep};
+use crate::sweep::{Plan, Site, Sweep};
 
 /// More failures or warnings than this are left to the table.
 const MOST_SHOWN: usize = 10;
@@ -60,15 +58,13 @@ pub fn run(args: &Args, policies: &Policies) -> Outcome {
     let pending = sweep.pending().len();
     let again = (sweep.outdated() > 0).then(|| format!(" ({} because files have changed)", sweep.outdated()));
     say(format_args!("{} points, {pending} to run{}", sweep.size(), again.unwrap_or_default()));
-    let jobs = args.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} points, {eta} left")?;
-    let user = User { bar: ProgressBar::new(pending as u64).with_style(style), watch: Watch::start(false, None)? };
+    let (jobs, user) = (jobs(args.jobs).get(), User::new(pending, "points")?);
     let summary = sweep.run(if args.slurm { Site::Slurm } else { Site::Local { jobs } }, &user);
-    user.bar.finish_and_clear();
+    let signal = user.finish();
 
     let summary = summary?;
     let written = format!("wrote {}, totals.csv beside it, and {}", summary.table.display(), summary.page.display());
-    if let Some(signal) = user.watch.signal() {
+    if let Some(signal) = signal {
         say(format_args!("interrupted; {written} as far as they go; the same command resumes"));
         return Ok(Ending::Interrupted(Interruption::Signal(signal)).exit().status);
     }
@@ -77,23 +73,4 @@ pub fn run(args: &Args, policies: &Policies) -> Outcome {
     summary.failures.iter().take(MOST_SHOWN).for_each(|failure| say(format_args!("failed: {failure}")));
     say(format_args!("{} of {} points failed; {written}", summary.failures.len(), sweep.size()));
     Ok(u8::from(!summary.failures.is_empty()))
-}
-
-struct User {
-    bar: ProgressBar,
-    watch: Watch,
-}
-
-impl Supervisor for User {
-    fn advance(&self, points: u64) {
-        self.bar.inc(points);
-    }
-
-    fn report(&self, message: &str) {
-        self.bar.suspend(|| say(message));
-    }
-
-    fn is_stopping(&self) -> bool {
-        self.watch.signal().is_some()
-    }
 }

@@ -31,6 +31,7 @@ pub enum OutputKind {
     /// A trace in another tool's format.
     Export,
     Cubin,
+    Grades,
 }
 
 /// What is in the place of an output.
@@ -59,6 +60,7 @@ impl OutputKind {
             Self::Log => "the log",
             Self::Export => "the export",
             Self::Cubin => "the cubin",
+            Self::Grades => "the grades",
         }
     }
 
@@ -72,13 +74,14 @@ impl OutputKind {
             Self::Log => &[b"[pid ", b"     cycle smx launch"],
             Self::Export => &[b"{\"kind\":", b"kind,cycle,", b"{\"displayTimeUnit\"", b"Kanata\t"],
             Self::Cubin => CUBIN_STARTS,
+            Self::Grades => &[b"submission,passed,", b"{\n  \"score\":"],
         }
     }
 
     /// Whether a file without its signature may still be meant for it, by its `name` or its first bytes.
     fn accepts(self, name: &Path, head: &[u8]) -> bool {
         match self {
-            Self::Statistics => has_extension(name, "json csv"),
+            Self::Statistics | Self::Grades => has_extension(name, "json csv"),
             Self::Page => has_extension(name, "html htm"),
             // Multi2Sim's own reports open with a comment or a section.
             Self::Report => has_extension(name, "ini txt report") || matches!(head, [b';' | b'[', ..]),

@@ -4,6 +4,7 @@ mod kind;
 mod outputs;
 mod place;
 mod text;
+pub mod toml;
 
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, BufWriter, Read, Write};

@@ -21,7 +21,7 @@ mod slurm;
 mod speedup;
 mod spread;
 mod table;
-mod totals;
+pub mod totals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};

@@ -12,8 +12,8 @@ use super::speedup::Baseline;
 use super::{FORMAT, Result, SweepError, at};
 use crate::config::Config;
 use crate::files::read_text;
+use crate::files::toml::{Word, Words, dotted, explain, items, parse};
 use crate::observe::statistics::Mode;
-use crate::spelling;
 
 /// More points than this come from a mistake.
 const MOST_POINTS: usize = 1_000_000;
@@ -80,41 +80,6 @@ pub struct SlurmOptions {
     pub options: Vec<String>,
 }
 
-/// A string, number or truth value, as text.
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Word(pub String);
-
-impl TryFrom<Value> for Word {
-    type Error = String;
-
-    fn try_from(value: Value) -> std::result::Result<Self, String> {
-        match value {
-            Value::String(text) if text.contains('\0') => Err("text cannot hold a NUL character".into()),
-            Value::String(text) => Ok(Self(text)),
-            Value::Array(_) | Value::Table(_) => Err(format!("expected text or a number, found {value}")),
-            other => Ok(Self(other.to_string())),
-        }
-    }
-}
-
-/// A list of words, or one word that stands for a list of one.
-#[derive(Debug, Default, Deserialize)]
-#[serde(try_from = "Value")]
-struct Words(Vec<String>);
-
-impl TryFrom<Value> for Words {
-    type Error = String;
-
-    fn try_from(value: Value) -> std::result::Result<Self, String> {
-        items(value)
-            .into_iter()
-            .map(|item| Ok(Word::try_from(item)?.0))
-            .collect::<std::result::Result<_, _>>()
-            .map(Self)
-    }
-}
-
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
 struct ArgumentLists(Vec<Vec<String>>);
@@ -128,14 +93,6 @@ impl TryFrom<Value> for ArgumentLists {
             .map(|item| Ok(Words::try_from(item)?.0))
             .collect::<std::result::Result<_, _>>()
             .map(Self)
-    }
-}
-
-/// A lone value stands for a list of one.
-fn items(value: Value) -> Vec<Value> {
-    match value {
-        Value::Array(items) => items,
-        single => vec![single],
     }
 }
 
@@ -187,7 +144,7 @@ impl Plan {
     }
 
     fn parse(text: &str, path: &Path, known: &Config) -> std::result::Result<Self, String> {
-        let file: PlanFile = toml::from_str(text).map_err(|error| explain(&error) + hint_at_spaces(text, &error))?;
+        let file: PlanFile = parse(text)?;
         if let Some(format) = file.format.filter(|format| *format != FORMAT) {
             return Err(format!("this plan has format {format}, and this release of m2s-rs reads format {FORMAT}"));
         }
@@ -310,33 +267,9 @@ impl Plan {
     }
 }
 
-/// `l2.size = ...` is a nested table in TOML, and `"l2.size" = ...` is not; both mean the same here.
-fn dotted(table: Table) -> Vec<(String, Value)> {
-    let entries = |(name, value): (String, Value)| match value {
-        Value::Table(inner) => dotted(inner).into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect(),
-        value => vec![(name, value)],
-    };
-    table.into_iter().flat_map(entries).collect()
-}
-
 /// With its prefix, the column cannot take the place of one of the simulator's.
 fn printed_column((name, pattern): (String, String)) -> std::result::Result<(String, Pattern), String> {
     Ok((format!("printed_{name}"), Pattern::parse(&pattern).map_err(|problem| format!("printed.{name}: {problem}"))?))
-}
-
-/// The parser's complaint, with the key that may have been meant. It quotes an unknown key, and then the known ones.
-fn explain(error: &toml::de::Error) -> String {
-    let mut quoted = error.message().strip_prefix("unknown field ").unwrap_or_default().split('`').skip(1).step_by(2);
-    let meant = quoted.next().and_then(|typed| spelling::suggest(typed, quoted));
-    let hint = meant.map_or(String::new(), |key| format!("\ndid you mean `{key}`?"));
-    format!("{}{hint}", error.to_string().trim_end())
-}
-
-/// A no-break space, as comes with text that is pasted from a web page, cannot be seen in the parser's quotation.
-fn hint_at_spaces(text: &str, error: &toml::de::Error) -> &'static str {
-    let line = error.span().and_then(|span| text.split('\n').nth(text.get(..span.start)?.matches('\n').count()));
-    let has_odd_space = line.is_some_and(|line| line.contains(|it: char| it.is_whitespace() && !it.is_ascii()));
-    if has_odd_space { "\nthis line has a no-break or other special space; type a plain one" } else { "" }
 }
 
 fn program(entry: Value, common_arguments: &[Vec<String>]) -> std::result::Result<Program, String> {

@@ -33,9 +33,14 @@ pub fn of_launches(launches: &[&KernelStatistics], column: &str) -> Option<Figur
     Some(Figure { value, error: spread::error_of(launches.iter().copied(), column) })
 }
 
-/// The same over all a run's launches. A mean over different kernels would say nothing.
+/// Whether `column` has a value over different kernels, where a mean would say nothing.
+pub fn has_total(column: &str) -> bool {
+    adds_up(column) || column == "power_w"
+}
+
+/// That value, over all a run's launches.
 pub fn of_all_kernels(statistics: &Statistics, column: &str) -> Option<Figure> {
-    (adds_up(column) || column == "power_w").then(|| of_launches(&Vec::from_iter(&statistics.kernels), column))?
+    has_total(column).then(|| of_launches(&Vec::from_iter(&statistics.kernels), column))?
 }
 
 /// The value of a column that belongs to no launch.

@@ -5,8 +5,9 @@ use std::fs;
 use crate::support::*;
 
 /// From the top down. Modules on one line do not know each other.
-const LAYERS: [&[&str]; 13] = [
+const LAYERS: [&[&str]; 15] = [
     &["cli", "fuzz"],
+    &["grade"],
     &["sweep"],
     &["simulation"],
     &["toolchain", "report", "check"],
@@ -18,7 +19,8 @@ const LAYERS: [&[&str]; 13] = [
     &["mem", "uarch"],
     &["config", "observe"],
     &["confine"],
-    &["clock", "files", "host_cache", "spelling", "testing"],
+    &["clock", "files", "host_cache", "testing"],
+    &["spelling"],
 ];
 
 /// The same for the modules of `gpu::kepler`.

@@ -16,7 +16,7 @@ use std::ops::{Index, IndexMut};
 
 pub use counts::{CodeCounts, Hits, MemoryCounters, Prefetches, SmxCounts};
 pub use energy::Energies;
-pub use metrics::Metric;
+pub use metrics::{Metric, groups};
 pub use sum::Sum;
 pub(crate) use sum::sums;
 

@@ -65,6 +65,16 @@ impl Replacements {
         Ok(Self { cubins, seen: Arc::default() })
     }
 
+    /// The mangled names of its kernels.
+    pub fn kernel_names(&self) -> BTreeSet<&str> {
+        self.cubins.iter().flat_map(Cubin::kernel_names).collect()
+    }
+
+    /// A cubin whose only kernel is the one of this mangled name.
+    pub fn only(&self, name: &str) -> Option<Cubin> {
+        self.cubins.iter().find(|cubin| cubin.kernel_names().any(|own| own == name)).map(|it| it.with_only(name))
+    }
+
     /// The cubin to load in place of `file`, if it has any of these kernels.
     pub fn apply(&self, file: &[u8]) -> Result<Option<Vec<u8>>, CubinError> {
         if self.cubins.is_empty() {
@@ -93,7 +103,7 @@ impl Replacements {
         if let Some(error) = &seen.misfit {
             return Err(error.to_string());
         }
-        let names: BTreeSet<&str> = self.cubins.iter().flat_map(Cubin::kernel_names).collect();
+        let names = self.kernel_names();
         let unused: Vec<&str> = names.iter().copied().filter(|&name| !seen.kernels.contains(name)).collect();
         match unused.first() {
             Some(name) if unused.len() == names.len() => {

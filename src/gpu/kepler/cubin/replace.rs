@@ -21,6 +21,14 @@ impl Cubin {
         self.symbols.iter().filter(|symbol| self.is_kernel(symbol)).map(|symbol| &*symbol.name)
     }
 
+    /// This cubin, with its other kernels turned into code that nothing launches.
+    pub fn with_only(&self, kernel: &str) -> Cubin {
+        let mut cubin = self.clone();
+        let others = cubin.symbols.iter_mut().filter(|symbol| self.is_kernel(symbol) && *symbol.name != *kernel);
+        others.for_each(|symbol| symbol.flags &= !Symbol::KERNEL);
+        cubin
+    }
+
     /// This cubin with the kernels of `new` in place of its own.
     pub fn with_kernels_of(&self, new: &Cubin) -> Result<Cubin, CubinError> {
         self.check_interfaces(new)?;

@@ -48,6 +48,12 @@ pub fn set_variables<'a>(variables: impl IntoIterator<Item = (&'a str, &'a Path)
     }
 }
 
+/// Makes each alarm come again a second later, for a wait that began just after it, or that it only woke.
+pub fn repeat_alarms() -> io::Result<()> {
+    // SAFETY: a signal handler may call `alarm`.
+    unsafe { low_level::register(Signal::SIGALRM as i32, || _ = nix::unistd::alarm::set(1)) }.map(drop)
+}
+
 fn exit_on(signal: Signal, cause: &str, status: u8, heap: Option<&'static Heap>) -> io::Result<()> {
     let (line, stderr) = (format!("m2s-rs: error: {cause}\n"), io::stderr());
     let handler = move || {

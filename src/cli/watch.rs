@@ -11,7 +11,7 @@ use signal_hook::flag;
 use super::output::{ERASE, grouped, to_stderr};
 use super::time_left::TimeLeft;
 use super::{Heap, process};
-use crate::confine::private_memory;
+use crate::files::ProcessStatus;
 use crate::machine::{Interruption, Progress};
 use crate::observe::statistics::Mode;
 
@@ -57,6 +57,7 @@ impl Watch {
         // A signal is used because, unlike polling the clock, it also interrupts a blocked read.
         if let Some(seconds) = timeout_seconds {
             flag::register(Signal::SIGALRM as i32, Arc::clone(&late))?;
+            process::repeat_alarms()?;
             nix::unistd::alarm::set(seconds.clamp(1, i32::MAX as u64) as u32);
         }
         let capable = io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
@@ -94,7 +95,7 @@ impl Watch {
             return false;
         };
         *due = self.started.elapsed() + MEMORY_PERIOD;
-        private_memory("/proc/self".as_ref()).is_some_and(|bytes| bytes > *most)
+        ProcessStatus::own().private_bytes().is_some_and(|bytes| bytes > *most)
     }
 
     /// What is left of the host time allowed.
@@ -151,5 +152,6 @@ impl Drop for Watch {
     fn drop(&mut self) {
         self.erase();
         self.heap.inspect(|heap| heap.release());
+        self.timeout.inspect(|_| _ = nix::unistd::alarm::cancel());
     }
 }

@@ -36,8 +36,11 @@ const ALLOWED: &str = "
     uname sysinfo getrandom getrlimit setrlimit prlimit64 getuid geteuid getgid getegid getresuid getresgid getgroups
     setresuid setresgid seccomp landlock_create_ruleset landlock_add_rule landlock_restrict_self";
 
-/// The only mode that a command can give to a file that exists. A linker needs it for its output.
-pub const EXECUTABLE_MODE: u32 = 0o700;
+/// What succeeds and does nothing for a command. Landlock does not see these calls, and a filter cannot tell which file
+/// they are about.
+const IGNORED: &str = "chmod fchmod fchmodat fchmodat2 chown lchown fchown fchownat utime utimes futimesat utimensat";
+
+const F_SETOWN_EX: i32 = 15;
 const SOCKET_TYPE_BITS: u64 = 0xf;
 /// The requests that only ask, or that change only the caller's own descriptor.
 const HARMLESS_REQUESTS: [libc::Ioctl; 7] =
@@ -62,7 +65,7 @@ pub fn programs(subject: Subject, gaps: Gaps) -> Result<Vec<BpfProgram>, Backend
         program(refused(subject, gaps), fails_with(libc::EACCES), SeccompAction::Allow)?,
     ];
     if subject == Subject::Command {
-        programs.push(program(ignored(), fails_with(0), SeccompAction::Allow)?);
+        programs.push(program(vec![(IGNORED, vec![])], fails_with(0), SeccompAction::Allow)?);
     }
     Ok(programs)
 }
@@ -72,15 +75,16 @@ fn refused(subject: Subject, gaps: Gaps) -> Vec<Row> {
     if subject == Subject::Simulator {
         return rows;
     }
-    let empties_unwritten = (MaskedEq((libc::O_ACCMODE | libc::O_TRUNC) as u64), libc::O_TRUNC as u64);
+    let empties_unwritten =
+        |flags| vec![(flags, MaskedEq((libc::O_ACCMODE | libc::O_TRUNC) as u64), libc::O_TRUNC as u64)];
     rows.extend([
         ("ioctl", HARMLESS_REQUESTS.iter().map(|&request| (1, Ne, request as _)).collect()),
         // The supervisor must be able to see what each process holds.
         ("prctl", vec![(0, Eq, libc::PR_SET_DUMPABLE as u64)]),
         // Before Linux 6.2, Landlock lets these empty any file.
         ("truncate", vec![]),
-        ("open", vec![(1, empties_unwritten.0.clone(), empties_unwritten.1)]),
-        ("openat", vec![(2, empties_unwritten.0, empties_unwritten.1)]),
+        ("open", empties_unwritten(1)),
+        ("openat", empties_unwritten(2)),
     ]);
     if gaps.signals {
         rows.push(("kill tkill tgkill", vec![]));
@@ -92,18 +96,6 @@ fn refused(subject: Subject, gaps: Gaps) -> Vec<Row> {
         rows.extend([pair_of(libc::SOCK_DGRAM), pair_of(libc::SOCK_RAW), ("bind connect", vec![])]);
     }
     rows
-}
-
-const F_SETOWN_EX: i32 = 15;
-
-/// Calls that succeed and do nothing. Landlock does not see them, and a filter cannot tell which file they are about.
-fn ignored() -> Vec<Row> {
-    let other_mode = |position| vec![(position, Ne, EXECUTABLE_MODE.into())];
-    vec![
-        ("chown lchown fchown fchownat utime utimes futimesat utimensat", vec![]),
-        ("chmod fchmod", other_mode(1)),
-        ("fchmodat fchmodat2", other_mode(2)),
-    ]
 }
 
 fn program(rows: Vec<Row>, matched: SeccompAction, otherwise: SeccompAction) -> Result<BpfProgram, BackendError> {

@@ -6,6 +6,7 @@
 
 mod environment;
 mod filter;
+mod folder;
 mod kernel;
 mod rules;
 mod supervisor;
@@ -16,8 +17,7 @@ use std::fmt;
 pub use environment::Environment;
 pub use kernel::{Restriction, Subject, has_landlock};
 pub use rules::{Rights, Rules};
-pub use supervisor::{End, Supervised, SupervisorError};
-pub use usage::private_memory;
+pub use supervisor::{End, Supervised, SupervisorError, limit_tool};
 
 /// What a new file, folder or link counts as in a quota of output, however little it holds.
 pub const BYTES_PER_NAME: u64 = 4096;

@@ -18,12 +18,12 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, killpg};
-use nix::sys::stat::{Mode, umask};
+
 use nix::sys::wait::{Id, WaitPidFlag, waitid, waitpid};
 use nix::unistd::{Pid, setsid};
 
-use super::filter::EXECUTABLE_MODE;
-use super::usage::{GroupUsage, bytes_under};
+use super::folder::{bytes_under, mark_programs};
+use super::usage::GroupUsage;
 use super::{Environment, Quota, Quotas, Restriction, Rules, Subject, has_landlock};
 
 /// The shortest time between two measurements.
@@ -32,6 +32,14 @@ const PERIOD_MS: u8 = 20;
 const MEASURING_SHARE: u32 = 10;
 /// What the new process reports if it cannot be restricted. `execve` never fails so.
 const NOT_RESTRICTED: Errno = Errno::EOPNOTSUPP;
+
+/// Seconds and bytes.
+const TOOL_LIMITS: [(Resource, u64); 4] = [
+    (Resource::RLIMIT_CPU, 60),
+    (Resource::RLIMIT_DATA, 4 << 30),
+    (Resource::RLIMIT_FSIZE, 256 << 20),
+    (Resource::RLIMIT_CORE, 0),
+];
 
 /// A command, and what holds it.
 pub struct Supervised<'a> {
@@ -76,12 +84,16 @@ struct Group {
 impl Supervised<'_> {
     /// Runs the command until it ends, exceeds a limit, or is `interrupted`.
     pub fn run(&self, interrupted: &dyn Fn() -> Option<Signal>) -> Result<End, SupervisorError> {
-        let stored = || self.quotas.output.map_or(0, |_| bytes_under(self.rules.folder()));
-        let (stored_before, started) = (Some(stored()).filter(|&bytes| bytes < u64::MAX).unwrap_or(0), Instant::now());
+        let folder = self.rules.folder();
+        let stored = || self.quotas.output.map_or(Some(0), |_| bytes_under(folder));
+        // The file system's clock is not the host's, so a new file tells its time.
+        let start_on_disk = tempfile::tempfile_in(folder).and_then(|file| file.metadata())?;
+        let (stored_before, started) = (stored().unwrap_or(0), Instant::now());
         let mut group = Group::of(self.spawn()?);
         let over_quota = |group: &Group| {
             let GroupUsage { threads, memory, nameless } = GroupUsage::of(group.id);
-            let output = stored().saturating_sub(stored_before).saturating_add(nameless).saturating_add(group.printed);
+            let growth = stored().map_or(u64::MAX, |stored| stored.saturating_sub(stored_before));
+            let output = growth.saturating_add(nameless).saturating_add(group.printed);
             let Quotas { processes: most_threads, memory: most_memory, output: most_output } = self.quotas;
             let over = |most: Option<u64>, used| most.filter(|&most| used > most);
             let quota = over(most_threads, threads).map(Quota::Processes);
@@ -111,6 +123,8 @@ impl Supervised<'_> {
         if !group.is_line_whole && !matches!(end, End::Exited(_)) {
             _ = io::stderr().write_all(b"\n");
         }
+        drop(group);
+        mark_programs(folder, &start_on_disk);
         Ok(end)
     }
 
@@ -133,11 +147,8 @@ impl Supervised<'_> {
         let prepare = move || {
             setsid()?;
             prctl::set_pdeathsig(Signal::SIGKILL)?;
-            umask(Mode::from_bits_truncate(0o777 & !EXECUTABLE_MODE));
-            for (resource, most) in limits.into_iter().filter_map(|(resource, most)| Some((resource, most?))) {
-                let most = most.min(getrlimit(resource)?.0);
-                setrlimit(resource, most, most)?;
-            }
+
+            lower_limits(limits.into_iter().filter_map(|(resource, most)| Some((resource, most?))))?;
             for &fd in inherited.iter().filter(|&&fd| fd > libc::STDERR_FILENO) {
                 // SAFETY: the call touches no memory, and fails cleanly on a number that is not open.
                 unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
@@ -178,6 +189,19 @@ impl Supervised<'_> {
         command.arg("--").args(self.words);
         Ok(command)
     }
+}
+
+/// Bounds a tool that a confined simulator runs on a guest's code. It inherits the simulator's restriction.
+pub fn limit_tool(command: &mut Command) {
+    // SAFETY: the closure only makes system calls.
+    unsafe { command.pre_exec(|| lower_limits(TOOL_LIMITS)) };
+}
+
+fn lower_limits(limits: impl IntoIterator<Item = (Resource, u64)>) -> io::Result<()> {
+    limits.into_iter().try_for_each(|(resource, most)| {
+        let most = most.min(getrlimit(resource)?.0);
+        Ok(setrlimit(resource, most, most)?)
+    })
 }
 
 impl Group {

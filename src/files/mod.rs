@@ -3,6 +3,7 @@
 mod kind;
 mod outputs;
 mod place;
+mod process;
 mod text;
 pub mod toml;
 
@@ -15,6 +16,7 @@ pub use kind::{OutputKind, is_source};
 use nix::unistd::{AccessFlags, access};
 pub use outputs::{Access, Outputs};
 pub use place::{FileId, Place};
+pub use process::ProcessStatus;
 pub use text::{MAX_TEXT_MIB, NotText, decode_text, read_text, source_lines};
 
 /// The bytes of a file, unless it has more than `most_mib` MiB of them. A device or a pipe may have no end at all.

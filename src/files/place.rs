@@ -71,6 +71,12 @@ impl FileId {
     }
 
     pub fn of(metadata: &Metadata) -> Option<Self> {
-        metadata.is_file().then(|| Self { device: metadata.dev(), inode: metadata.ino() })
+        metadata.is_file().then(|| metadata.into())
+    }
+}
+
+impl From<&Metadata> for FileId {
+    fn from(metadata: &Metadata) -> Self {
+        Self { device: metadata.dev(), inode: metadata.ino() }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use super::{Ending, Interruption, Machine};
+use crate::files::ProcessStatus;
 use crate::observe::statistics::{
     Coverage, CpuTotals, FORMAT, GpuTotals, Host, KernelStatistics, LaunchLog, Mode, Statistics,
 };
@@ -141,7 +142,8 @@ fn instruction_totals(kernels: &[KernelStatistics]) -> GpuTotals {
 fn host_costs(started: Instant) -> Host {
     Host {
         seconds: started.elapsed().as_secs_f64(),
-        peak_rss_bytes: peak_rss_bytes().unwrap_or_default(),
+        // `getrusage` will not do: its peak includes the memory of whatever program started this one.
+        peak_rss_bytes: ProcessStatus::own().bytes("VmHWM").unwrap_or_default(),
         ..Host::default()
     }
 }
@@ -152,11 +154,4 @@ fn add_counter(statistics: &mut Statistics, Counter { launch, name, value }: Cou
         None if value.is_finite() => drop(statistics.counters.insert(name, value)),
         None => {}
     }
-}
-
-/// `getrusage` will not do: its peak includes the memory of whatever program started this one.
-fn peak_rss_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
-    Some(kibibytes.trim().parse::<u64>().ok()? * 1024)
 }

@@ -52,7 +52,7 @@ impl FileCopies {
             self.copies.retain(|_, copy| Arc::strong_count(&copy.snapshot) > 1);
             self.bytes_read = 0;
         }
-        let (id, len) = (FileId { device: metadata.dev(), inode: metadata.ino() }, metadata.len());
+        let (id, len) = (FileId::from(metadata), metadata.len());
         let version = Version(len, [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()]);
         let mut copy = match self.copies.remove(&id).filter(|copy| copy.version == version) {
             Some(copy) => copy,

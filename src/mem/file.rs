@@ -6,7 +6,7 @@
 use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use super::snapshot::{SnapshotView, punch_hole};
@@ -55,7 +55,7 @@ impl Eq for FileView {}
 
 impl FileView {
     fn new((metadata, path): (&Metadata, &str), offset: u64, sharing: Sharing, permissions: Permissions) -> Self {
-        let (identity, file_len) = (FileId { device: metadata.dev(), inode: metadata.ino() }, metadata.len());
+        let (identity, file_len) = (FileId::from(metadata), metadata.len());
         Self { path: path.into(), offset, sharing, identity, file_len, permissions, linked: None }
     }
 

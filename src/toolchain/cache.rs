@@ -22,7 +22,7 @@ pub const CACHE_VARIABLE: &str = "M2S_CACHE_DIR";
 /// Set for a confined process, which can only read the cache. It names the folder for new entries.
 pub const SCRATCH_VARIABLE: &str = "M2S_CACHE_SCRATCH";
 /// How the names start of the entries that hold users' own code, which a confined process cannot read.
-const OF_USERS: [&str; 3] = ["nvlink-", "ptxas-", "source-"];
+const OF_USERS: [&str; 4] = ["nvlink-", "ptxas-", "source-", "x86-code"];
 
 pub struct Cache {
     root: PathBuf,
@@ -62,6 +62,11 @@ impl Cache {
             }
         }
         Ok(Self { root, scratch: None })
+    }
+
+    /// Whether new entries go to a scratch folder.
+    pub fn is_confined(&self) -> bool {
+        self.scratch.is_some()
     }
 
     pub fn root(&self) -> &Path {

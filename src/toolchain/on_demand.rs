@@ -9,7 +9,7 @@ use super::libraries::{self, Library};
 use super::{Result, Toolchain, ToolchainError, at, compiler, digest, guest_lib, stand_in, tool};
 use crate::abi::cuda::{Linkage, Object, PtxCompiler};
 use crate::abi::linux::{Libraries, Substitute};
-use crate::confine::has_landlock;
+use crate::confine::{has_landlock, limit_tool};
 use crate::mem::Width;
 
 /// Assembles PTX, links GPU code, and builds the shared forms of guest-lib, when a guest first asks for them.
@@ -115,8 +115,18 @@ fn make_cubin(name: &str, options: &[&str], files: &[(String, &[u8])], width: Wi
             let path = folder.join(file);
             fs::write(&path, bytes).map_err(at(&path))?;
         }
-        tool::capture(compiler.tool(name).args(&arguments).current_dir(folder)).map(drop)
+        let mut command = compiler.tool(name);
+        if cache.is_confined() {
+            limit_tool(&mut command);
+        }
+        tool::capture(command.args(&arguments).current_dir(folder)).map(drop)
     })?;
     let cubin = entry.join("module.cubin");
-    fs::read(&cubin).map_err(at(&cubin))
+    let bytes = fs::read(&cubin).map_err(at(&cubin));
+    // A confined guest must not fill the disk with modules.
+    if cache.is_confined() {
+        _ = fs::remove_dir_all(&entry);
+        _ = fs::remove_file(entry.with_extension("lock"));
+    }
+    bytes
 }

@@ -157,8 +157,8 @@ fn a_confined_cuda_program_has_the_same_statistics_and_outputs() {
     let outputs = ["--trace", "../secret/run.trace", "--report", "../secret/page.html", "--threads", "2"];
     let (sources, cache) = (repo("examples"), cuda_home().parent().unwrap().to_owned());
     let passed = ["--confine-env=M2S_CACHE_DIR", "--confine=.", "--confine-read", sources.to_str().unwrap()];
-    for flags in [&[][..], &["-cudart", "shared"]] {
-        let program = build("examples/horner.cu", flags);
+    let shared = build_with_real_nvcc("examples/horner.cu", &["-arch=sm_35", "-cudart", "shared"]);
+    for program in [build("examples/horner.cu", &[]), shared] {
         let [confined, plain] = [&passed[..], &[]].map(|options| {
             let mut command = site.m2s();
             let same = [("HOME", "/.home"), ("PATH", "/usr/local/bin:/usr/bin:/bin"), ("TMPDIR", "/.home")];
@@ -269,6 +269,13 @@ fn a_guest_that_waits_for_ever_ends() {
     let site = Site::new();
     site.run(&[], "sleep", &["infinity"]).expect_status(125).stderr_has("deadlock");
     site.run(&["--max-instructions=2000000"], "sh", &["-c", "while :; do sleep 1000; done"]).expect_status(124);
+    let ticking =
+        "#include <signal.h>\n#include <unistd.h>\nint main() { signal(SIGALRM, SIG_IGN); ualarm(9, 9); pause(); }";
+    site.run(&[], build(source("ticking.c", ticking), &[]), &[]).expect_status(125).stderr_has("deadlock");
+    let (_reader, unread) = std::io::pipe().unwrap();
+    let mut command = site.m2s();
+    command.stdout(unread);
+    run_with(command, &["--max-seconds=1"], "dd", &["if=/dev/zero", "bs=1M"]).expect_status(124);
     let (reader, _writer) = std::io::pipe().unwrap();
     let mut command = site.m2s();
     command.stdin(reader);
@@ -297,6 +304,9 @@ fn a_command_is_stopped_at_each_limit_and_leaves_no_process() {
         File::open(site.path("work/held")).unwrap().try_lock().unwrap();
     }
     site.confined(&[], "./missing", &[]).expect_status(127);
+    fs::write(site.path("work/five.c"), "int main() { return 5; }").unwrap();
+    site.confined(&[], env!("CARGO_BIN_EXE_m2s-rs"), &["cc", "-o", "five", "five.c"]).success();
+    site.confined(&[], "./five", &[]).expect_status(5);
 }
 
 #[test]

@@ -60,7 +60,7 @@ static void other_files(void) {
   // The kernel's layer lets these succeed and do nothing. The test looks at the files afterwards.
   const struct timeval times[2] = {{1, 0}, {1, 0}};
   int data = open("../data/file", O_RDONLY);
-  int changes = chmod("../secret/file", 0777) + fchmod(data, 0777) + utimes("../data/file", times);
+  int changes = chmod("../secret/file", 0700) + fchmod(data, 0777) + utimes("../data/file", times);
   CHECK(changes == (emulated ? -3 : 0));
 }
 

@@ -176,7 +176,7 @@ fn number_of(name: &str, width: Width) -> Option<u32> {
 }
 
 /// Keeps a call inside the scratch folder. Every path is one of [`NAMES`], and half of the directories the working one.
-fn confine(width: Width, name: &str, mut registers: [u64; 6]) -> [u64; 6] {
+fn keep_in_folder(width: Width, name: &str, mut registers: [u64; 6]) -> [u64; 6] {
     let call =
         |number| PendingCall { number, ..PendingCall::new(&crate::x86::Cpu::new(width, Default::default()), width) };
     let kinds = number_of(name, width).and_then(|number| call(number).definition()).map_or(&[][..], |it| it.arguments);
@@ -289,7 +289,7 @@ proptest! {
     fn any_calls_on_files_return(width in width(), calls in prop::collection::vec(call(ON_FILES), 1..24)) {
         let mut bench = Bench::with_names(width);
         for (name, registers, words) in &calls {
-            bench.call(width, name, confine(width, name, *registers), words);
+            bench.call(width, name, keep_in_folder(width, name, *registers), words);
         }
         prop_assert_eq!(bench.linux.threads.len(), 1);
     }
@@ -300,13 +300,13 @@ proptest! {
         // A listener, and a connection with both its ends.
         let opening = [("socket", 0), ("bind", 3), ("listen", 3), ("socket", 0), ("connect", 4), ("accept4", 3)];
         for (name, fd) in opening {
-            bench.call(width, name, confine(width, name, [fd, 0, if name == "accept4" { 0 } else { 8 }, 0, 0, 0]), &[]);
+            bench.call(width, name, keep_in_folder(width, name, [fd, 0, if name == "accept4" { 0 } else { 8 }, 0, 0, 0]), &[]);
         }
         prop_assert_eq!(bench.linux.processes[ProcessId(FIRST_ID)].descriptors.numbers().len(), 6);
         // A write to a closed connection would end the program.
         bench.call(width, "rt_sigprocmask", [libc::SIG_BLOCK as u64, DATA, 0, 8, 0, 0], &[1 << (libc::SIGPIPE - 1)]);
         for (name, registers, words) in &calls {
-            bench.call(width, name, confine(width, name, *registers), words);
+            bench.call(width, name, keep_in_folder(width, name, *registers), words);
         }
         prop_assert_eq!(bench.linux.threads.len(), 1);
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 
-use super::signal::{Detail, Signal, SignalInfo};
+use super::signal::{Detail, Effect, Signal, SignalInfo};
 use super::{Linux, ProcessId, ThreadId};
 use crate::clock::SimTime;
 
@@ -228,9 +228,23 @@ impl Linux {
         !self.timers.queue.is_empty()
     }
 
-    /// When the next timer that runs while all threads sleep is due.
+    /// When the next timer is due that runs while all threads sleep, and that could wake one.
     pub(super) fn next_timer(&self) -> Option<SimTime> {
-        self.timers.first(None).map(|(due, _)| due)
+        let mut on_clock = self.timers.queue.iter().take_while(|(worker, ..)| worker.is_none());
+        on_clock.find(|(_, _, key)| !self.is_futile(key)).map(|&(_, due, _)| due)
+    }
+
+    /// Whether a timer's signal would be dropped, since it is ignored or pending already. Time would pass for ever on such
+    /// a timer, with no instruction to count towards a limit.
+    fn is_futile(&self, key @ &(id, _): &TimerKey) -> bool {
+        let (SignalTimer { signal, thread, .. }, process) = (self.timers.all[key], &self.processes[id]);
+        let Some(signal) = signal.filter(|&signal| signal != Signal::CONT) else { return false };
+        let target = self.threads.get(&thread.unwrap_or(id.leader()));
+        match target.filter(|target| thread.is_some() || !target.mask.contains(signal)) {
+            Some(target) if target.pending.set().contains(signal) => true,
+            Some(target) => !target.mask.contains(signal) && process.actions.effect(signal) == Some(Effect::Ignore),
+            None => process.pending.set().contains(signal),
+        }
     }
 }
 

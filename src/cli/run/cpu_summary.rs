@@ -1,6 +1,7 @@
 //! The tables of a timed CPU that end a run: its counts, its CPI stack and its busiest functions.
 
 use super::summary::short_name;
+use super::table::{finish, lay_out};
 use crate::cli::output::grouped;
 use crate::cpu::Cause;
 use crate::observe::statistics::{CpuTotals, Metrics, Statistics};
@@ -44,8 +45,7 @@ pub fn cpu_tables(statistics: &Statistics) -> String {
         lines.push(format!("all but the instructions are estimates: {share:.1}% of those were timed"));
     }
     lines.extend(part);
-    lines.extend(statistics.shortfall().map(|why| format!("these numbers are partial: {why}")));
-    format!("\n{}\n", lines.join("\n"))
+    finish(lines, statistics)
 }
 
 fn core_rows(x86: &CpuTotals) -> Vec<Vec<String>> {
@@ -97,14 +97,4 @@ fn count(metrics: &Metrics, names: &[&str]) -> String {
 
 fn ratio(metrics: &Metrics, name: &str) -> String {
     metrics.get(name).map_or("-".into(), |value| format!("{value:.3}"))
-}
-
-/// Names go to the left of the first column, and numbers to the right of the others.
-fn lay_out(rows: &[Vec<String>]) -> Vec<String> {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let cell = |(column, text): (usize, &String)| match width(column) {
-        width if column == 0 => format!("{text:<width$}"),
-        width => format!("  {text:>width$}"),
-    };
-    rows.iter().map(|row| row.iter().enumerate().map(cell).collect()).collect()
 }

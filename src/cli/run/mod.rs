@@ -7,6 +7,7 @@ mod results;
 mod skip_ahead;
 mod slips;
 mod summary;
+mod table;
 
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener};

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::table::{self, finish};
 use crate::cli::output::grouped;
 use crate::observe::statistics::{CacheState, Coverage, KernelStatistics, Mode, Statistics};
 
@@ -57,8 +58,7 @@ pub fn kernel_table(statistics: &Statistics) -> String {
         lines.push("work that is not timed leaves nothing in the caches, so what follows it may seem slower".into());
     }
     lines.extend(total_estimate(statistics));
-    lines.extend(statistics.shortfall().map(|why| format!("these numbers are partial: {why}")));
-    format!("\n{}\n", lines.join("\n"))
+    finish(lines, statistics)
 }
 
 /// The last lines of a sampled run that has estimates.
@@ -133,23 +133,21 @@ fn lines_of(key: &GroupKey, launches: &Launches) -> Vec<Line> {
     ]
 }
 
-/// The headings and the lines, with words to the left of their columns and numbers to the right.
-fn lay_out(table: &[Line]) -> Vec<String> {
-    let mut lines = vec![String::new(); table.len() + 1];
-    for (column, heading) in HEADINGS.into_iter().enumerate() {
-        let cells = table.iter().map(|line| line[column].as_deref());
-        let Some(widest) = cells.clone().flatten().map(|cell| cell.chars().count()).max() else { continue };
-        let width = widest.max(heading.len());
-        for (line, cell) in lines.iter_mut().zip(std::iter::once(Some(heading)).chain(cells)) {
-            *line += &match (heading, cell) {
-                ("kernel", name) => format!("{:<width$}", name.unwrap_or_default()),
-                ("note", note) => note.map(|note| format!("  {note}")).unwrap_or_default(),
-                ("launches", count) => format!("  {:>width$}", count.unwrap_or("1")),
-                (_, number) => format!("  {:>width$}", number.unwrap_or("-")),
-            };
-        }
-    }
-    lines
+/// The headings and the lines, with each note after the last number.
+fn lay_out(lines: &[Line]) -> Vec<String> {
+    let [columns @ .., note] = std::array::from_fn::<_, { HEADINGS.len() }, _>(|column| column);
+    let is_used = |column: &usize| lines.iter().any(|line| line[*column].is_some());
+    let headings = HEADINGS.map(|heading| Some(heading.to_owned()));
+    let all = || std::iter::once(&headings).chain(lines);
+    let cell = |line: &Line, column: usize| {
+        line[column].clone().unwrap_or_else(|| if HEADINGS[column] == "launches" { "1" } else { "-" }.into())
+    };
+    let rows = all().map(|line| columns.into_iter().filter(is_used).map(|column| cell(line, column)).collect());
+    let with_note = |(text, line): (String, &Line)| match line[note].as_ref().filter(|_| is_used(&note)) {
+        Some(note) => format!("{text}  {note}"),
+        None => text,
+    };
+    table::lay_out(&Vec::from_iter(rows)).into_iter().zip(all()).map(with_note).collect()
 }
 
 /// The name without its parameters, which end it, and without control characters.

@@ -13,6 +13,7 @@ use super::Reply;
 use crate::abi::linux::fs::{HostPath, NewTime, Status};
 use crate::abi::linux::task::Task;
 use crate::confine::BYTES_PER_NAME;
+use crate::files::ProcessStatus;
 
 const PERMISSIONS: u32 = 0o777;
 
@@ -25,8 +26,7 @@ pub fn umask(task: &mut Task, mask: u32) -> Reply {
 }
 
 fn host_umask() -> u32 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let listed = status.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("Umask:")?.trim(), 8).ok());
+    let listed = ProcessStatus::own().field("Umask").and_then(|mask| u32::from_str_radix(mask, 8).ok());
     listed.unwrap_or_else(|| {
         // Before Linux 4.7 the only way to read the mask is to set it.
         let hosts = stat::umask(Mode::S_IRWXG | Mode::S_IRWXO);

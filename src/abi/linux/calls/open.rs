@@ -8,15 +8,15 @@ use std::rc::Rc;
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::stat::{self, Mode};
+use nix::sys::stat::Mode;
 
 use super::{Failure, Reply, create, require};
-use crate::abi::linux::fs::{HostPath, Node, Object, OpenFile, Status, Stream, Use, errno_of};
+use crate::abi::linux::fs::{HostPath, Node, Object, OpenFile, Stream, Use, errno_of};
 use crate::abi::linux::task::Task;
 use crate::abi::linux::wait::Wait;
 use crate::abi::linux::{DeviceFileId, Substitute};
 use crate::confine::Rights;
-use crate::files::{Access, FileId};
+use crate::files::Access;
 
 /// The flags whose bits differ between x86 and other hosts, and those that an open file keeps.
 const X86_FLAGS: [(i32, OFlag); 2] = [(0o200_000, OFlag::O_DIRECTORY), (0o400_000, OFlag::O_NOFOLLOW)];
@@ -38,10 +38,7 @@ impl Task<'_> {
 
     /// Moves any output of the simulator's out of the way of a file that the guest is about to use.
     pub fn move_outputs_aside(&self, path: &HostPath, follow: bool, access: Access) -> Result<(), Errno> {
-        let find = || {
-            let status = stat::fstatat(path.directory(), &path.path, path.flags(follow)).ok()?;
-            Some(FileId { device: status.st_dev, inode: status.st_ino })
-        };
+        let find = || create::status_of(path, follow).ok().map(|status| status.identity());
         self.linux.outputs.give_way(access, find).map_err(errno_of)
     }
 }
@@ -130,10 +127,7 @@ fn open_on_host(task: &mut Task, path: &HostPath, flags: OFlag, mode: Mode) -> R
     let is_nameless = flags.contains(OFlag::O_TMPFILE);
     let is_new = is_nameless || flags.contains(OFlag::O_CREAT) && create::status_of(path, true).is_err();
     let opened = openat(path.directory(), &path.path, host_flags, task.masked(mode.bits()));
-    let is_fifo = || {
-        let status = stat::fstatat(path.directory(), &path.path, path.flags(true));
-        status.is_ok_and(|status| Status::from(status).kind() == libc::S_IFIFO)
-    };
+    let is_fifo = || create::status_of(path, true).is_ok_and(|status| status.kind() == libc::S_IFIFO);
     if opened.as_ref().err() == Some(&Errno::ENXIO) && !flags.contains(OFlag::O_NONBLOCK) && is_fifo() {
         return Err(Wait::polled("a reader of a named pipe", task.linux.now).into());
     }

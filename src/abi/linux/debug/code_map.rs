@@ -9,13 +9,14 @@ use goblin::elf::program_header::PT_LOAD;
 use goblin::elf::{Elf, Sym, sym};
 
 use super::objects::{Object, obscurity};
+use crate::files::FileId;
 use crate::gpu::demangle;
 use crate::mem::{AddressSpace, Permissions, Purpose};
 use crate::observe::{Excerpts, ObjectFile, SourceLine, Symbol};
 
-/// The files that code has been mapped from, by path, and by the address at which the start of the file would be.
+/// The files that code has been mapped from, by path and identity, and by the address of their start.
 #[derive(Default)]
-pub struct ObjectFiles(BTreeMap<(Arc<str>, u64), Option<Arc<ObjectFile>>>);
+pub struct ObjectFiles(BTreeMap<(Arc<str>, FileId, u64), Option<Arc<ObjectFile>>>);
 
 /// The file behind each range of a space's code.
 pub struct CodeMap(Vec<(Range<u64>, Arc<ObjectFile>)>);
@@ -29,7 +30,7 @@ impl CodeMap {
             for (pages, granted) in space.protections(region.range.clone()) {
                 if granted.contains(Permissions::CPU_EXECUTE) {
                     let read = || describe(&Object::behind(view)?, origin, may_show).map(Arc::new);
-                    let object = files.0.entry((view.path.clone(), origin)).or_insert_with(read);
+                    let object = files.0.entry((view.path.clone(), view.identity, origin)).or_insert_with(read);
                     map.extend(object.clone().map(|object| (pages, object)));
                 }
             }

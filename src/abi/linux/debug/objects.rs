@@ -16,9 +16,9 @@ use crate::mem::{AddressSpace, FileView, Purpose};
 
 pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
-/// The files that a report has needed so far, by path. One that cannot be read is `None`.
+/// The files that a report has needed so far, by path and identity. One that cannot be read is `None`.
 #[derive(Default)]
-pub struct Objects(BTreeMap<Arc<str>, Option<Rc<Object>>>);
+pub struct Objects(BTreeMap<(Arc<str>, FileId), Option<Rc<Object>>>);
 
 /// An ELF file. All addresses are those in the file.
 pub struct Object {
@@ -37,7 +37,11 @@ impl Objects {
     pub fn at(&mut self, space: &AddressSpace, address: u64) -> Option<(Rc<Object>, u64)> {
         let region = space.region_at(address)?;
         let Purpose::File(view) = &region.purpose else { return None };
-        let object = self.0.entry(view.path.clone()).or_insert_with(|| Object::behind(view).map(Rc::new)).clone()?;
+        let object = self
+            .0
+            .entry((view.path.clone(), view.identity))
+            .or_insert_with(|| Object::behind(view).map(Rc::new))
+            .clone()?;
         let offset = view.offset + (address - region.range.start);
         let segment = object
             .segments

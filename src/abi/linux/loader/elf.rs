@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use goblin::container::{Container, Ctx, Endian};
@@ -85,7 +85,7 @@ impl Executable {
             Elf::parse_header(&start[..len]).map_err(|_| malformed("its ELF header is cut short or damaged"))?;
         let width = width_of(&header)?;
         let metadata = file.metadata()?;
-        let (identity, len) = (FileId { device: metadata.dev(), inode: metadata.ino() }, metadata.len());
+        let (identity, len) = (FileId::from(&metadata), metadata.len());
         let mut executable = Self { path, width, identity, len, file, header, segments: Vec::new() };
         let (count, size) = (usize::from(header.e_phnum), ProgramHeader::size(executable.context()));
         if usize::from(header.e_phentsize) != size {

@@ -95,7 +95,10 @@ pub struct Keys {
 
 impl Default for Keys {
     fn default() -> Self {
-        Self { hashes: Vec::new(), recent: vec![u64::MAX; Self::RECENT].try_into().expect("it has that length") }
+        let recent = vec![0; Self::RECENT].try_into().expect("it has that length");
+        let mut keys = Self { hashes: Vec::new(), recent };
+        keys.forget_recent();
+        keys
     }
 }
 
@@ -104,9 +107,15 @@ impl Keys {
 
     /// The hashes so far. The next chunk starts with none.
     pub fn take(&mut self) -> Vec<u64> {
-        self.recent.fill(u64::MAX);
+        self.forget_recent();
         let room = Vec::with_capacity(self.hashes.len());
         std::mem::replace(&mut self.hashes, room)
+    }
+
+    /// Gives each place a hash that does not belong there, so that no key matches it.
+    fn forget_recent(&mut self) {
+        self.recent.fill(0);
+        self.recent[0] = 1;
     }
 
     pub fn add(&mut self, event: &Event, launch: Option<&Launch>, touched: &mut Touched) {
@@ -138,13 +147,28 @@ impl Keys {
     #[inline(always)]
     fn insert(&mut self, key: Key) -> bool {
         let hash = key.hash();
-        let is_new =
-            (std::mem::replace(&mut self.recent[hash as usize % Self::RECENT], hash) != hash) | (hash == u64::MAX);
-        // A branch on that would be mispredicted often.
-        let length = self.hashes.len();
-        self.hashes.push(hash);
-        self.hashes.truncate(length + usize::from(is_new));
+        let is_new = self.remember(hash);
+        if is_new {
+            self.hashes.push(hash);
+        }
         is_new
+    }
+
+    /// Inserts each lane's value. Whether one is new is too hard to predict for a branch.
+    fn insert_each(&mut self, values: &[u64; 32], mask: u32) {
+        let (mut hashes, mut new) = ([0; 32], 0);
+        for lane in each_lane(mask) {
+            let hash = Key::Value(values[lane] as u32).hash();
+            hashes[new] = hash;
+            new += usize::from(self.remember(hash));
+        }
+        self.hashes.extend_from_slice(&hashes[..new]);
+    }
+
+    /// Makes a hash recent, and tells whether it was not.
+    #[inline(always)]
+    fn remember(&mut self, hash: u64) -> bool {
+        std::mem::replace(&mut self.recent[hash as usize % Self::RECENT], hash) != hash
     }
 
     fn add_code(&mut self, address: u64) {
@@ -208,7 +232,7 @@ impl Keys {
                 }
                 return 1 << scale;
             }
-            _ => each_lane(mask).for_each(|lane| _ = self.insert(Key::Value(values[lane] as u32))),
+            _ => self.insert_each(values, mask),
         }
         0
     }

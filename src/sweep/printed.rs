@@ -75,11 +75,11 @@ fn numerals(line: &str, joiners: [Option<u8>; 2]) -> impl Iterator<Item = (usize
 
 /// Commas may only group thousands. Any other might be a decimal point, or part two numbers.
 fn value_of(numeral: &str) -> Option<f64> {
-    let whole = numeral.trim_start_matches(['+', '-']).split(['.', 'e', 'E']).next()?;
-    let is_grouped = match whole.split_once(',') {
-        Some((first, rest)) => first.len() <= 3 && first != "0" && rest.split(',').all(|group| group.len() == 3),
-        None => !numeral.contains(','),
-    };
+    let (whole, fraction) = numeral.split_at(numeral.find(['.', 'e', 'E']).unwrap_or(numeral.len()));
+    let are_thousands =
+        |(first, rest): (&str, &str)| first.len() <= 3 && first != "0" && rest.split(',').all(|group| group.len() == 3);
+    let is_grouped =
+        !fraction.contains(',') && whole.trim_start_matches(['+', '-']).split_once(',').is_none_or(are_thousands);
     is_grouped.then(|| numeral.replace(',', "").parse().ok())?
 }
 
@@ -106,6 +106,7 @@ mod tests {
             ("Time: {} ms", "Time: 1.234,567 ms", None),
             ("Time: {} ms", "Time: 1234,567 ms", None),
             ("error {}", "error -0,125", None),
+            ("row {}", "row 1,234.5,6", None),
             ("error {}", "error -.5", Some(-0.5)),
             ("{} ms", "runs 10-20 ms", Some(20.0)),
             ("Time: {}", "Time: 1, Time: -nan", None),

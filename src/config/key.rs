@@ -63,7 +63,7 @@ pub(super) enum Value {
 }
 
 impl Config {
-    /// Every key: those of `keys.rs`, then those of policies.
+    /// Every key: those of `keys/`, then those of policies.
     pub(super) fn keys(&self) -> impl Iterator<Item = &Key> {
         SECTIONS.iter().flat_map(|section| section.keys).chain(self.policy_keys.iter().map(|known| &known.key))
     }
@@ -232,14 +232,49 @@ macro_rules! fields {
 }
 fields!(u32: Whole, u64: Whole, f64: Real, bool: Flag, String: Text);
 
-/// Declares `Config`, a struct per section, and the table `SECTIONS` that describes them, from one list.
-macro_rules! declare_keys {
+/// Declares a struct for each section, with the [`Section`] that describes it.
+macro_rules! declare_sections {
     ($(
         $(#[doc = $section_doc:literal])+
         $section:ident: $Section:ident {
             $( $(#[doc = $doc:literal])+ $key:ident: $type:ty = $kind:expr, )+
         }
-    )+) => {
+    )+) => {$(
+        $(#[doc = $section_doc])+
+        #[derive(Clone, Debug, Default)]
+        pub(crate) struct $Section {
+            $( $(#[doc = $doc])+ pub $key: $type, )+
+        }
+
+        impl $Section {
+            pub(super) const SECTION: $crate::config::key::Section = {
+                use $crate::config::key::{Field, Key, Section, Storage};
+                Section {
+                    name: stringify!($section),
+                    meaning: concat!($($section_doc, "\n"),+),
+                    keys: &[$(
+                        Key {
+                            name: std::borrow::Cow::Borrowed(concat!(stringify!($section), ".", stringify!($key))),
+                            meaning: concat!($($doc, "\n"),+),
+                            kind: $kind,
+                            storage: Storage::Field {
+                                get: |config| config.$section.$key.to_value(),
+                                set: |config, value| {
+                                    config.$section.$key = Field::from_value(value).expect("a key's range fits its type");
+                                },
+                            },
+                        },
+                    )+],
+                }
+            };
+        }
+    )+};
+}
+pub(super) use declare_sections;
+
+/// Declares `Config` and the table `SECTIONS`, from one list of the sections in their order.
+macro_rules! declare_config {
+    ($($section:ident: $Section:ty,)+) => {
         /// Every setting of a simulated machine. `m2s-rs config show k20c` lists and explains the keys.
         #[derive(Clone, Debug)]
         pub struct Config {
@@ -250,40 +285,15 @@ macro_rules! declare_keys {
             pub(super) changed: std::collections::BTreeSet<std::borrow::Cow<'static, str>>,
         }
 
-        $(
-            $(#[doc = $section_doc])+
-            #[derive(Clone, Debug, Default)]
-            pub(crate) struct $Section {
-                $( $(#[doc = $doc])+ pub $key: $type, )+
-            }
-        )+
-
         impl Config {
             /// All zeros, for the base preset to fill in.
             pub(super) fn blank() -> Self {
-                Self { $( $section: $Section::default(), )+ policy_keys: Vec::new(), sources: super::Sources::new(), changed: Default::default() }
+                let (policy_keys, sources, changed) = Default::default();
+                Self { $( $section: Default::default(), )+ policy_keys, sources, changed }
             }
         }
 
-        pub(super) static SECTIONS: &[Section] = &[$(
-            Section {
-                name: stringify!($section),
-                meaning: concat!($($section_doc, "\n"),+),
-                keys: &[$(
-                    Key {
-                        name: std::borrow::Cow::Borrowed(concat!(stringify!($section), ".", stringify!($key))),
-                        meaning: concat!($($doc, "\n"),+),
-                        kind: $kind,
-                        storage: super::key::Storage::Field {
-                            get: |config| config.$section.$key.to_value(),
-                            set: |config, value| {
-                                config.$section.$key = Field::from_value(value).expect("a key's range fits its type");
-                            },
-                        },
-                    },
-                )+],
-            },
-        )+];
+        pub(super) static SECTIONS: &[super::key::Section] = &[$(<$Section>::SECTION),+];
     };
 }
-pub(super) use declare_keys;
+pub(super) use declare_config;

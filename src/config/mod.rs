@@ -3,7 +3,6 @@
 //! `keys` declares every key once, except those that policies declare with `setting`. Values come from the presets in
 //! `configs/`, from a user's file and from `set`, and all pass through the same checks.
 
-mod cpu_keys;
 mod error;
 mod file;
 mod key;
@@ -22,12 +21,12 @@ use std::path::Path;
 
 use serde::ser::{Serialize, Serializer};
 
-pub use cpu_keys::CpuModel;
 pub use error::ConfigError;
 use error::Problem;
 use key::Key;
 pub use keys::Config;
-pub(crate) use keys::CpuCore;
+pub(crate) use keys::cpu::CpuCore;
+pub use keys::cpu::CpuModel;
 pub use presets::DEFAULT as DEFAULT_PRESET;
 pub use setting::{AnySetting, PolicySetting, Setting, Settings};
 pub use text::parse_size;

@@ -13,7 +13,7 @@ from harness import FOLDER, options, simulation
 
 ROOT = FOLDER.parents[1]
 EXAMPLES = {"rows_and_columns": "1024", "pointer_chase": "16384", "branches": "300000"}
-INPUT = "src/config/keys.rs"
+INPUT = "validation/counters.csv"
 PROGRAMS = [
     f"gzip -9 -c {INPUT}",
     f"xz -6 -T1 -c {INPUT}",

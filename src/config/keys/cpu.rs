@@ -1,6 +1,12 @@
-//! The keys of the host's processor, in the form that `keys.rs` explains.
+//! The keys of the host's processor.
 
-use super::key::{Field, Value};
+use super::{BYTES_PER_CYCLE, GIB, KIB, MEGAHERTZ, MIB, WAYS};
+use crate::config::key::Kind::{Choice, Flag, OptionalText, Policy, PowerOfTwoSize, Real, Size, Text, Whole};
+use crate::config::key::{Field, Kind, Value, declare_sections};
+
+const CPU_LATENCY: Kind = Whole("cycles", 1, 10_000);
+const CPU_DELAY: Kind = Whole("cycles", 0, 10_000);
+const HOST_DRAM_DELAY: Kind = Whole("DRAM cycles", 0, 10_000);
 
 /// How the CPU's time is found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,7 +20,7 @@ pub enum CpuModel {
 
 impl CpuModel {
     const ALL: [Self; 3] = [Self::Fixed, Self::InOrder, Self::OutOfOrder];
-    pub(super) const NAMES: [&str; 3] = ["fixed", "in-order", "out-of-order"];
+    const NAMES: [&str; 3] = ["fixed", "in-order", "out-of-order"];
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
@@ -31,11 +37,7 @@ impl Field for CpuModel {
     }
 }
 
-/// Declares the card's sections that it is given, and the CPU's after them.
-macro_rules! declare_with_cpu_keys {
-    ($($card:tt)*) => { declare_keys! {
-    $($card)*
-
+declare_sections! {
     /// The host's processor. The sections that begin with `cpu_` matter unless the model is fixed, and their cycles are
     /// those of `cpu.clock_mhz`.
     cpu: Cpu {
@@ -141,7 +143,7 @@ macro_rules! declare_with_cpu_keys {
         warm: bool = Flag,
         /// In sampled mode, the length of a sample.
         sample: u64 = Whole("instructions", 1000, 1_000_000_000),
-        /// The most that lies between two samples, in the mean.
+        /// The most that lies between two samples, in the mean. While samples agree, it is up to eight times this.
         longest_gap: u64 = Whole("instructions", 1000, 1 << 36),
         /// The most instructions before a sample that go through the caches and predictors.
         most_warming: u64 = Whole("instructions", 0, 1 << 40),
@@ -278,6 +280,4 @@ macro_rules! declare_with_cpu_keys {
         /// What a line that is written back among reads adds to its burst: its share of turning the bus round.
         turnaround: f64 = Real("DRAM cycles", 0.0, 1000.0),
     }
-    }};
 }
-pub(super) use declare_with_cpu_keys;

@@ -6,7 +6,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use super::{CacheAccess, DramCommand, Event, Evidence, GpuInstruction, Kind, Kinds, RegisterValue, Timing, WarpId};
+use super::{Event, Evidence, GpuInstruction, Kind, Kinds, RegisterValue, Timing, WarpId};
 
 /// Watches a run. It is given events in an order that is the same for any number of host threads.
 pub trait Observer: Any {
@@ -134,10 +134,8 @@ impl Observers {
 
     /// Hands an event to the observers that want it.
     pub fn emit(&mut self, mut event: Event) {
-        match &mut event {
-            Event::CacheAccess(CacheAccess { card, .. }) | Event::DramCommand(DramCommand { card, .. }) => {
-                *card = self.card;
-            }
+        match &event {
+            Event::CacheAccess(_) | Event::DramCommand(_) => event = event.on_card(self.card),
             // What observers want of a launch may depend on its start, so that cannot wait.
             Event::LaunchStart(_) => return self.deliver(&event),
             Event::LaunchEnd(end) => self.in_flight.retain(|(warp, ..), _| warp.launch != end.launch),

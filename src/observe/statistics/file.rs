@@ -115,7 +115,7 @@ pub(super) fn launches<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec
         fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
             let mut launches: Self::Value = Vec::new();
             while let Some(mut launch) = list.next_element::<KernelStatistics>()? {
-                _ = launches.iter().rev().take(8).any(|earlier| launch.metrics.share_names_with(&earlier.metrics));
+                launch.metrics.share_names_with(&launches);
                 launches.push(launch);
             }
             Ok(launches)

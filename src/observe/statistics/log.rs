@@ -30,8 +30,7 @@ impl LaunchLog {
         let mut entries = self.entries();
         let (earlier, rest) = entries.split_at_mut(number as usize);
         change(&mut rest[0]);
-        // Launches that lie close together mostly have the same metrics.
-        _ = earlier.iter().rev().take(8).any(|earlier| rest[0].metrics.share_names_with(&earlier.metrics));
+        rest[0].metrics.share_names_with(earlier);
     }
 
     /// Takes all the entries, unless one is being changed.

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Number;
 
+use super::KernelStatistics;
+
 /// A timed launch has fewer metrics. Growing a list step by step would take longer than a short launch does.
 const USUAL_ROOM: usize = 256;
 
@@ -46,14 +48,15 @@ impl Metrics {
         }
     }
 
-    /// Saves memory if an earlier launch has the same metrics, and says whether it has.
-    pub(crate) fn share_names_with(&mut self, earlier: &Self) -> bool {
+    /// Saves memory if one of the latest launches has the same metrics, as those that lie close together mostly do.
+    pub(super) fn share_names_with(&mut self, earlier: &[KernelStatistics]) {
         let is_same = |(own, other): (&Cow<str>, &Cow<str>)| std::ptr::eq(&**own, &**other) || own == other;
-        let same = self.names.len() == earlier.names.len() && self.names.iter().zip(&*earlier.names).all(is_same);
-        if same {
-            self.names = Arc::clone(&earlier.names);
+        let mut latest = earlier.iter().rev().take(8).map(|launch| &launch.metrics.names);
+        let same =
+            latest.find(|names| self.names.len() == names.len() && self.names.iter().zip(names.iter()).all(is_same));
+        if let Some(names) = same {
+            self.names = Arc::clone(names);
         }
-        same
     }
 
     fn position(&self, name: &str) -> Option<usize> {

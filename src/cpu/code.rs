@@ -1,15 +1,17 @@
 //! The decoded blocks of one address space, and what has been counted at each of their instructions.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::counts::{Cause, CoreCounts, Count};
-use super::decode::{DecodedBlock, Decoder, Kind};
+use super::decode::{CountedUop, DecodedBlock, Decoder, Kind};
 use crate::host_cache::{HOST_LINE, prefetch};
 use crate::x86::Engine;
 
 /// Something that happened to an instruction of a block, so many times.
 #[derive(Clone, Copy)]
-pub struct Tally {
+pub struct Occurrence {
     pub instruction: u8,
     pub count: Count,
     pub times: u64,
@@ -19,8 +21,9 @@ pub struct Tally {
 #[derive(Default)]
 pub struct BlockProfile {
     pub whole_runs: u64,
-    /// For each micro-operation, the slots that it held up retirement with no special cause.
-    pub stalls: Box<[u64]>,
+    /// These two belong to its first instruction.
+    pub decoded: u64,
+    pub front_end_slots: u64,
     rare: Box<RareCounts>,
 }
 
@@ -28,17 +31,31 @@ pub struct BlockProfile {
 struct RareCounts {
     /// For each instruction, the runs that ended early, after it. It is empty until there is one.
     cut_runs: Vec<u64>,
-    tallies: Vec<Tally>,
+    /// For each instruction, as far as any has had one.
+    occurrences: Vec<Option<Box<CoreCounts>>>,
 }
 
 impl BlockProfile {
-    pub fn add(&mut self, new: Tally) {
-        match self.rare.tallies.iter_mut().find(|old| old.instruction == new.instruction && old.count == new.count) {
-            Some(old) => old.times += new.times,
-            None => self.rare.tallies.push(new),
+    fn has_runs(&self) -> bool {
+        self.whole_runs > 0 || !self.rare.cut_runs.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, Occurrence { instruction, count, times }: Occurrence) {
+        match self.rare.occurrences.get_mut(usize::from(instruction)) {
+            Some(Some(counts)) => counts[count] += times,
+            _ => self.start_counting(instruction.into())[count] += times,
         }
     }
 
+    #[cold]
+    fn start_counting(&mut self, instruction: usize) -> &mut CoreCounts {
+        let occurrences = &mut self.rare.occurrences;
+        occurrences.resize(occurrences.len().max(instruction + 1), None);
+        occurrences[instruction].get_or_insert_default()
+    }
+
+    #[cold]
     pub fn add_cut_run(&mut self, instructions: usize) {
         self.rare.cut_runs.resize(instructions.max(self.rare.cut_runs.len()), 0);
         self.rare.cut_runs[instructions - 1] += 1;
@@ -65,26 +82,32 @@ pub struct Entry {
 impl Entry {
     /// Moves its counts to a profile by address, with each standing for `weight`.
     fn collect(&mut self, weight: f64, by_address: &mut FxHashMap<u64, CoreCounts>) {
-        let (block, profile) = (&self.block, &mut self.profile);
-        let mut counts = vec![CoreCounts::default(); block.instructions()];
-        let mut runs = std::mem::take(&mut profile.whole_runs);
-        for (instruction, counts) in counts.iter_mut().enumerate().rev() {
-            runs += profile.rare.cut_runs.get_mut(instruction).map_or(0, std::mem::take);
-            counts.add_static(&block.counts_of(instruction), runs);
+        let (block, profile) = (&mut self.block, &mut self.profile);
+        self.is_listed = false;
+        if !profile.has_runs() {
+            return;
         }
-        for (uop, stalls) in block.uops.iter().zip(&mut profile.stalls) {
+        let mut counts = vec![CoreCounts::default(); block.instructions()];
+        let (mut runs, cut_runs) =
+            (std::mem::take(&mut profile.whole_runs), std::mem::take(&mut profile.rare.cut_runs));
+        for (instruction, counts) in counts.iter_mut().enumerate().rev() {
+            runs += cut_runs.get(instruction).unwrap_or(&0);
+            counts.add_static(block.counts_of(instruction), runs);
+        }
+        for CountedUop { uop, stalls } in &mut block.uops {
             let cause = if uop.kind == Kind::Load { Cause::L1 } else { Cause::Execution };
             counts[usize::from(uop.instruction)][Count::Slots(cause)] += std::mem::take(stalls);
         }
-        for tally in profile.rare.tallies.drain(..) {
-            counts[usize::from(tally.instruction)][tally.count] += tally.times;
+        counts[0][Count::Decoded] += std::mem::take(&mut profile.decoded);
+        counts[0][Count::Slots(Cause::FrontEnd)] += std::mem::take(&mut profile.front_end_slots);
+        for (counts, occurrences) in counts.iter_mut().zip(&mut profile.rare.occurrences) {
+            occurrences.iter_mut().for_each(|occurrences| *counts += std::mem::take(&mut **occurrences));
         }
         for (&address, counts) in
             block.addresses.iter().zip(counts).filter(|(_, counts)| counts[Count::Instructions] > 0)
         {
             *by_address.entry(address).or_default() += if weight == 1.0 { counts } else { counts.scaled(weight) };
         }
-        self.is_listed = false;
     }
 }
 
@@ -114,8 +137,7 @@ impl Code {
             return self.prepare(number, engine, decoder);
         }
         let (own, uops) = (std::ptr::from_ref::<Entry>(entry).addr(), entry.block.uops.as_ptr().addr());
-        for line in [own + HOST_LINE, own + 2 * HOST_LINE, uops, uops + HOST_LINE, entry.profile.stalls.as_ptr().addr()]
-        {
+        for line in [own + HOST_LINE, own + 2 * HOST_LINE, uops, uops + HOST_LINE] {
             prefetch(line);
         }
         entry.block.start
@@ -142,7 +164,6 @@ impl Code {
         }
         let entry = place.get_or_insert_with(|| {
             let block = decoder.decode(&source);
-            let profile = BlockProfile { stalls: vec![0; block.uops.len()].into(), ..BlockProfile::default() };
             Box::new(Entry {
                 code: source.code.into(),
                 epoch: 0,
@@ -150,11 +171,18 @@ impl Code {
                 cached_in: 0,
                 starts_function: None,
                 block,
-                profile,
+                profile: BlockProfile::default(),
             })
         });
         (entry.epoch, entry.is_listed) = (self.epoch, true);
         source.start
+    }
+
+    /// The addresses of the blocks that have been timed since counts were last collected.
+    pub fn timed_code(&self) -> impl Iterator<Item = Range<u64>> {
+        let listed = self.listed.iter().filter_map(|&number| self.entries[number as usize].as_deref());
+        let timed = listed.filter(|entry| entry.profile.has_runs()).map(|entry| &entry.block);
+        timed.map(|block| block.start..block.start + u64::from(block.whole.bytes))
     }
 
     /// Lets each count since the last call stand for `weight`, which is more than 1 when the CPU is sampled.

@@ -150,14 +150,19 @@ impl CoreCounts {
 
     /// An estimate for `factor` times as many instructions, of which no more were timed.
     pub(super) fn scaled(&self, factor: f64) -> Self {
-        let mut scaled = Self(self.0.map(|count| (count as f64 * factor).round() as u64));
+        let mut scaled = Self(self.0.map(|count| scale(count, factor)));
         scaled[Count::TimedInstructions] = self[Count::TimedInstructions];
         scaled
     }
 
-    pub(super) fn add_static(&mut self, counts: &StaticCounts, times: u64) {
-        self.0.iter_mut().zip(counts.0).for_each(|(sum, count)| *sum += u64::from(count) * times);
+    pub(super) fn add_static<Size: Into<u64>>(&mut self, counts: StaticCounts<Size>, times: u64) {
+        self.0.iter_mut().zip(counts.0).for_each(|(sum, count)| *sum += count.into() * times);
     }
+}
+
+/// Rounds to the nearest. `f64::round` is a call on the x86-64 baseline.
+pub(super) fn scale(count: u64, factor: f64) -> u64 {
+    (count as f64 * factor + 0.5) as u64
 }
 
 impl Default for CoreCounts {
@@ -196,9 +201,10 @@ impl Sub for CoreCounts {
     }
 }
 
-/// The counts that follow from some instructions alone, in few enough bytes to add at each run of a block.
+/// The counts that follow from some instructions alone, in few enough bytes to add at each run of a block. Those of a
+/// block fit in 16 bits, and those of a record in 32.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct StaticCounts([u32; Count::STATIC]);
+pub(super) struct StaticCounts<Size = u16>([Size; Count::STATIC]);
 
 impl StaticCounts {
     #[inline]
@@ -207,17 +213,19 @@ impl StaticCounts {
     }
 
     pub fn add(&mut self, count: Count, more: usize) {
-        self.0[count.position()] += more as u32;
-    }
-
-    #[inline(always)]
-    pub fn add_all(&mut self, other: Self) {
-        for position in 0..Count::STATIC {
-            self.0[position] = self.0[position].wrapping_add(other.0[position]);
-        }
+        self.0[count.position()] += more as u16;
     }
 
     pub fn since(&self, earlier: &Self) -> Self {
         Self(std::array::from_fn(|position| self.0[position] - earlier.0[position]))
+    }
+}
+
+impl StaticCounts<u32> {
+    #[inline(always)]
+    pub fn add_block(&mut self, block: StaticCounts) {
+        for position in 0..Count::STATIC {
+            self.0[position] = self.0[position].wrapping_add(block.0[position].into());
+        }
     }
 }

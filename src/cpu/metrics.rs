@@ -6,6 +6,7 @@ use super::TimedCpu;
 use super::counts::{Cause, Class, CoreCounts, Count};
 use super::memory::{Lookups, MemoryCounts, Source};
 use crate::config::Config;
+use crate::observe::counters::Sum;
 use crate::observe::statistics::{CoreStatistics, CpuTotals, Metrics};
 
 type Metric = (Cow<'static, str>, f64);
@@ -21,7 +22,7 @@ impl TimedCpu {
         }
         for (core, counts) in cores.iter_mut().zip(self.memory_counts()) {
             core.1 = counts;
-            all.1 += counts;
+            all.1.add(&counts);
         }
         let metrics = |(pipeline, memory): &(CoreCounts, MemoryCounts)| {
             let forwarded = named([("forwarded_loads", pipeline[Count::ForwardedLoads])]);
@@ -147,6 +148,6 @@ fn share(name: &'static str, Lookups { total, misses }: Lookups) -> Metric {
 
 fn sum(parts: impl IntoIterator<Item = Lookups>) -> Lookups {
     let mut sum = Lookups::default();
-    parts.into_iter().for_each(|part| sum += part);
+    parts.into_iter().for_each(|part| sum.add(&part));
     sum
 }

@@ -5,7 +5,7 @@
 //! | `decode` | turns a block into micro-operations, once |
 //! | `core` | the pipeline, which gives each micro-operation its cycles |
 //! | `memory` | caches, TLBs, coherence and DRAM |
-//! | `selection`, `sampler` | timing only a chosen part, or samples |
+//! | `selection`, `sampler`, `steadiness` | timing only a chosen part, or samples; how well those agree |
 //! | `code`, `counts` | the decoded blocks of an address space; what is counted for processors and instructions |
 //! | `metrics` | the counts under perf's names |
 
@@ -17,6 +17,7 @@ pub mod memory;
 mod metrics;
 mod sampler;
 mod selection;
+mod steadiness;
 #[cfg(test)]
 mod tests;
 
@@ -29,13 +30,14 @@ pub use decode::TableError;
 pub use metrics::code_metrics;
 
 use self::code::Code;
-use self::core::{Core, Pass, Pipeline, Replay, Rules};
+use self::core::{Core, Pass, Pipeline, Replay};
 use self::decode::Decoder;
 use self::memory::{MemoryCounts, MemorySystem};
 use self::sampler::{Gap, Readings, Sampler};
 use self::selection::{Selection, Stretch};
 use crate::config::{Config, CpuModel};
 use crate::mem::{AddressSpace, SpaceId};
+use crate::observe::counters::Sum;
 use crate::observe::{X86Instruction, X86Timing};
 use crate::uarch::branch::BranchPredictor;
 use crate::uarch::{Chosen, CommonPolicies, Maker, UnknownPolicy};
@@ -93,7 +95,8 @@ enum Coverage {
 /// All the cores, with their memory system.
 pub struct TimedCpu {
     config: Config,
-    rules: Rules,
+    /// What a processor starts as.
+    empty_pipeline: Box<Pipeline>,
     predictor: Chosen<Maker<dyn BranchPredictor>>,
     /// These two grow up to the last processor that has run.
     cores: Vec<Core>,
@@ -118,7 +121,7 @@ impl TimedCpu {
         let decoder = Decoder::new(config)?;
         Ok(Some(Self {
             config: config.clone(),
-            rules: Rules::new(config, decoder.table()),
+            empty_pipeline: Box::new(Pipeline::new(config, decoder.table())),
             predictor: policies.branch_predictors.chosen("cpu_branch.predictor", config)?,
             cores: Vec::new(),
             pipelines: Vec::new(),
@@ -192,7 +195,7 @@ impl TimedCpu {
             self.cores.push(Core::new(self.cores.len(), config, self.predictor.make(config)));
         }
         while self.pipelines.len() <= turn.processor {
-            self.pipelines.push(Pipeline::new(config, self.rules));
+            self.pipelines.push(Pipeline::clone(&self.empty_pipeline));
             self.estimates.push(Readings::default());
         }
         self.pipelines[turn.processor].share(turn.shares_core, &config.cpu_core);
@@ -200,7 +203,7 @@ impl TimedCpu {
     }
 
     fn core_of(&self, processor: usize) -> usize {
-        processor % self.config.cpu_cores() as usize
+        self.config.core_of(processor as u32)
     }
 
     /// What to do with the next instructions, and with how many at most.
@@ -212,7 +215,8 @@ impl TimedCpu {
             Coverage::Sampled(sampler) if sampler.plan().1 > 0 => sampler.plan(),
             Coverage::Sampled(sampler) => {
                 let memory = self.memory.counts().nth(core).unwrap_or_default();
-                let ended = sampler.next_step(Readings { core: self.pipelines[turn.processor].counts(), memory });
+                let now = Readings { core: self.pipelines[turn.processor].counts(), memory };
+                let ended = sampler.next_step(now, self.code.entry(turn.space).or_default().timed_code());
                 if sampler.gap().is_none() {
                     self.close_sample(turn, ended.as_deref());
                 }
@@ -245,7 +249,7 @@ impl TimedCpu {
         let untimed = match &mut self.coverage {
             Coverage::All => 0,
             Coverage::Selected(selection) => selection.advance(stretch.instructions, stretch.treatment),
-            Coverage::Sampled(sampler) => sampler.advance(stretch.instructions),
+            Coverage::Sampled(sampler) => sampler.advance(stretch.instructions, next_address),
         };
         thread.resume_at(thread.now() + untimed);
     }
@@ -293,7 +297,7 @@ impl TimedCpu {
     pub fn memory_counts(&self) -> Vec<MemoryCounts> {
         let mut counts: Vec<_> = self.memory.counts().collect();
         counts.resize(counts.len().max(self.cores.len()), MemoryCounts::default());
-        (0..self.pipelines.len()).for_each(|at| counts[self.core_of(at)] += self.estimate(at).memory);
+        (0..self.pipelines.len()).for_each(|at| counts[self.core_of(at)].add(&self.estimate(at).memory));
         counts
     }
 

@@ -302,6 +302,22 @@ fn samples_estimate_the_cycles_the_counts_and_the_profile() {
 }
 
 #[test]
+fn gaps_grow_while_samples_agree_and_end_when_other_code_runs() {
+    // A loop of ecx cheap turns, and right behind it a dear one.
+    let body: [&[u8]; 5] = [&[0xff, 0xc9, 0x75, 0xfc], MULTIPLY, MULTIPLY, MULTIPLY, &[0xeb, 0xf5]];
+    let (cheap_turns, dear_turns) = (2_000_000, 100_000);
+    let mut bench = Bench::new(&["cpu_timing.sample=1000", "cpu_timing.most_warming=0"], &body);
+    bench.timed = TimedCpu::new(&bench.timed.config, &CommonPolicies::default(), true).unwrap().unwrap();
+    bench.cpu.set(Gpr::Rcx, cheap_turns);
+    bench.run(0, 2 * cheap_turns, false, None);
+    // With gaps of the usual length there would be over 200 samples.
+    assert!(bench.timed.counts()[0][Count::TimedInstructions] < 64_000 + 60 * 1000);
+    bench.run(0, 4 * dear_turns, false, None);
+    let cycles = cheap_turns + 9 * dear_turns;
+    assert!(bench.now[0].abs_diff(cycles) < cycles / 14, "{} and {cycles}", bench.now[0]);
+}
+
+#[test]
 fn a_wrong_line_of_the_table_is_named() {
     for (overrides, problem) in [
         ("imull | | p1 | 3", "no instruction is called `imull`"),

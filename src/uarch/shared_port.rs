@@ -76,6 +76,11 @@ impl Buffers {
     }
 
     #[inline]
+    pub fn has_room(&self, cycle: u64) -> bool {
+        self.free_at.iter().any(|&free_at| free_at <= cycle)
+    }
+
+    #[inline]
     pub fn hold(&mut self, claim: Claim, until: u64) {
         self.free_at[claim.index] = until;
     }

@@ -1,8 +1,7 @@
 //! The back end: each micro-operation is renamed in order, issues when it can, and retires in order.
 
 use super::Pass;
-use super::pass::locate;
-use crate::cpu::counts::Cause;
+use crate::cpu::counts::{Cause, Count};
 use crate::cpu::decode::{Kind, Ports, Rare, Register, Uop};
 
 /// The slots in which retirement waited for a micro-operation, and that have not been blamed on any special cause.
@@ -19,12 +18,19 @@ pub struct Times {
 impl<const PLAIN: bool> Pass<'_, PLAIN> {
     #[inline(always)]
     pub(super) fn execute(&mut self, uop: &Uop, probes: &[u64], start: u64) -> Stalled {
-        match uop.kind {
-            Kind::Compute => self.compute(uop),
-            Kind::Load => self.load(uop, locate(uop, probes, start, self.core, self.space)),
-            Kind::Store => self.store(uop, locate(uop, probes, start, self.core, self.space)),
-            Kind::Rare(rare) => self.execute_rare(rare, uop, probes, start),
-            Kind::Rename => self.only_rename(uop),
+        // Asking in two steps makes branches of it, which the host predicts better than a jump through a table.
+        if uop.bytes == 0 {
+            match uop.kind {
+                Kind::Compute => self.compute(uop),
+                Kind::Rename => self.only_rename(uop),
+                _ => self.apart().execute_rare(uop, probes, start),
+            }
+        } else {
+            match uop.kind {
+                Kind::Load => self.load(uop, self.locate(uop, probes, start)),
+                Kind::Store => self.store(uop, self.locate(uop, probes, start)),
+                _ => self.apart().execute_rare(uop, probes, start),
+            }
         }
     }
 
@@ -45,9 +51,9 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
 
     #[cold]
     #[inline(never)]
-    fn execute_rare(&mut self, rare: Rare, uop: &Uop, probes: &[u64], start: u64) -> Stalled {
-        let (core, space) = (&*self.core, self.space);
-        let access = (uop.bytes > 0).then(|| locate(uop, probes, start, core, space));
+    fn execute_rare(&mut self, uop: &Uop, probes: &[u64], start: u64) -> Stalled {
+        let Kind::Rare(rare) = uop.kind else { unreachable!("only loads and stores have bytes") };
+        let access = (uop.bytes > 0).then(|| self.locate(uop, probes, start));
         let thread = &mut *self.thread;
         let x87 = &mut thread.ready[usize::from(Register::x87(0).0)..][..8];
         match (rare, access) {
@@ -66,9 +72,9 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
                 thread.store_queue.hold_until(thread.fence);
             }
             (Rare::Serialize, _) => {
-                thread.stall(thread.fence.saturating_sub(uop.latency.into()), Cause::Stores, uop.instruction);
-                let slot = thread.rules.first_slot_of(thread.now() + u64::from(uop.latency));
-                thread.hold_renaming(slot, Cause::Execution, uop.instruction);
+                self.stall(self.thread.fence.saturating_sub(uop.latency.into()), Cause::Stores, uop.instruction);
+                let lost = self.hold_renaming(self.first_slot_of(self.thread.now() + u64::from(uop.latency)));
+                self.blame(uop.instruction, Cause::Execution, lost);
             }
             (Rare::LockedLoad | Rare::StreamingStore | Rare::Prefetch | Rare::Flush | Rare::Repeat(_), None) => {
                 unreachable!("{rare:?} has an access")
@@ -158,5 +164,37 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
             thread.latest = Times { renamed, issued, completed };
         }
         stalled
+    }
+
+    /// Holds retirement up until a cycle, and blames the slots that go empty on an instruction.
+    #[inline(always)]
+    pub(super) fn stall(&mut self, until: u64, cause: Cause, instruction: u8) {
+        let lost = self.hold_retirement(until);
+        self.blame(instruction, cause, lost);
+    }
+
+    /// Holds renaming up until a slot. Returns the slots of retirement that are lost, which are only those in which the
+    /// reorder buffer runs empty meanwhile.
+    #[inline(always)]
+    pub(super) fn hold_renaming(&mut self, slot: u64) -> u64 {
+        if slot <= self.thread.rename_slot {
+            return 0;
+        }
+        self.thread.rename_slot = slot;
+        self.hold_retirement(self.cycle_of(slot) + 1 + self.thread.rules.depth)
+    }
+
+    #[inline(always)]
+    fn hold_retirement(&mut self, until: u64) -> u64 {
+        let lost = self.first_slot_of(until).saturating_sub(self.thread.retire_slot);
+        self.thread.retire_slot += lost;
+        lost
+    }
+
+    #[inline(always)]
+    pub(super) fn blame(&mut self, instruction: u8, cause: Cause, lost: u64) {
+        if lost > 0 {
+            self.thread.count(instruction, Count::Slots(cause), lost);
+        }
     }
 }

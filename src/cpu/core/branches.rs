@@ -20,6 +20,7 @@ pub enum Verdict {
 }
 
 /// The addresses that calls will return to. When it overflows, the oldest is lost.
+#[derive(Clone)]
 pub struct ReturnStack {
     addresses: Vec<u64>,
     top: usize,
@@ -88,7 +89,7 @@ impl BranchUnit {
         if self.is_perfect { Verdict::Right } else { verdict }
     }
 
-    #[inline]
+    #[inline(always)]
     fn judge_unconditional(&mut self, branch: &Ending, to: u64, returns: &mut ReturnStack) -> Verdict {
         if matches!(branch.kind, BranchKind::Call | BranchKind::IndirectCall) {
             returns.push(branch.next);

@@ -3,66 +3,82 @@
 
 use super::Pass;
 use super::branches::Verdict;
+use crate::cpu::code::Entry;
 use crate::cpu::counts::{Cause, Count};
 use crate::cpu::decode::{DecodedBlock, Ending};
 use crate::cpu::memory::Access;
 
 impl<const PLAIN: bool> Pass<'_, PLAIN> {
-    /// Brings a block's first instructions, and returns the cycle in which the first of them arrives. The caller adds a
-    /// slot for each micro-operation.
+    /// Brings a block's first instructions, and returns the cycle in which the first of them arrives.
     #[inline(always)]
-    pub(super) fn deliver(&mut self, block: &DecodedBlock, instructions: usize, cached_in: &mut u64) -> u64 {
-        if *cached_in == self.core.uop_cache.state() || self.is_cached(block, instructions, cached_in) {
-            self.thread.is_decoding = false;
-        } else {
-            self.decode(block, instructions);
+    pub(super) fn deliver(&mut self, entry: &mut Entry, instructions: usize) -> u64 {
+        let Entry { block, profile, cached_in, .. } = entry;
+        let (prefix, is_cached) = (block.prefix(instructions), self.is_cached(block, instructions, cached_in));
+        let (mut first, slots) = (self.thread.fetch_slot, prefix.counts.get(Count::Slots(Cause::Base)));
+        if !is_cached {
+            first = self.fetch(block.start, prefix.bytes) + u64::from(prefix.decoding) - slots;
+            self.thread.counts[Count::Decoded] += instructions as u64;
+            profile.decoded += instructions as u64;
         }
-        let first = self.thread.fetch_slot;
-        self.thread.hold_renaming(first, Cause::FrontEnd, 0);
+        (self.thread.fetch_slot, self.thread.is_decoding) = (first + slots, !is_cached);
+        let lost = self.hold_renaming(first);
+        self.thread.counts[Count::Slots(Cause::FrontEnd)] += lost;
+        profile.front_end_slots += lost;
         self.cycle_of(first)
     }
 
     #[inline(always)]
     pub(super) fn warm_code(&mut self, block: &DecodedBlock, instructions: usize, cached_in: &mut u64) {
-        if *cached_in != self.core.uop_cache.state() && !self.is_cached(block, instructions, cached_in) {
-            let (core, space, line_bytes) = (self.core.number, self.space, self.thread.rules.line_bytes);
-            let start = block.start & !(line_bytes - 1);
-            for address in (start..block.addresses[instructions]).step_by(line_bytes as usize) {
-                self.memory.warm_code(Access { core, space, address, bytes: 1, pc: address, cycle: 0 });
+        if !self.is_cached(block, instructions, cached_in) {
+            for address in self.lines_of(block.start, block.prefix(instructions).bytes) {
+                self.memory.fetch(self.access(address, 1, address));
             }
         }
     }
 
-    #[inline(never)]
+    /// Whether the micro-operation cache has a block's first instructions. If not, it has from now on.
+    #[inline(always)]
     fn is_cached(&mut self, block: &DecodedBlock, instructions: usize, cached_in: &mut u64) -> bool {
-        let lines = block.lines.iter().filter(|line| usize::from(line.first_instruction) < instructions);
-        let misses = lines.filter(|&&line| !self.core.uop_cache.look_up(line, self.space.number().into())).count();
-        if misses == 0 && instructions == block.instructions() {
-            *cached_in = self.core.uop_cache.state();
+        let (cache, mut is_cached) = (&mut self.core.uop_cache, true);
+        if *cached_in == cache.state() {
+            return true;
         }
-        misses == 0
+        for &line in &block.lines {
+            if usize::from(line.first_instruction) < instructions {
+                is_cached &= cache.look_up(line, self.space.number().into());
+            }
+        }
+        if is_cached && instructions == block.instructions() {
+            *cached_in = cache.state();
+        }
+        is_cached
     }
 
-    /// Adds what the instruction cache and the decoders take, beyond a slot for each micro-operation.
-    #[inline(never)]
-    fn decode(&mut self, block: &DecodedBlock, instructions: usize) {
-        let (thread, prefix) = (&mut *self.thread, block.prefix(instructions));
-        let (rules, start) = (&thread.rules, block.start);
-        if !std::mem::replace(&mut thread.is_decoding, true) {
-            thread.fetch_slot += rules.first_slot_of(rules.decoder_latency);
-        }
-        let mut line = start & !(rules.line_bytes - 1);
-        while line < block.addresses[instructions] {
-            if std::mem::replace(&mut thread.fetched_line, line) != line {
-                let (address, cycle) = (line.max(start), rules.cycle_of(thread.fetch_slot));
-                let access =
-                    Access { core: self.core.number, space: self.space, address, bytes: 1, pc: address, cycle };
-                thread.fetch_slot = thread.fetch_slot.max(rules.first_slot_of(self.memory.fetch(access).ready));
+    /// Returns the slot from which the decoders can work on these bytes, which come from the instruction cache.
+    #[inline(always)]
+    fn fetch(&mut self, start: u64, bytes: u16) -> u64 {
+        let switch = if self.thread.is_decoding { 0 } else { self.thread.rules.decoder_latency };
+        let mut slot = self.thread.fetch_slot + self.first_slot_of(switch);
+        for line in self.lines_of(start, bytes) {
+            if std::mem::replace(&mut self.thread.fetched_line, line) != line {
+                let (address, cycle) = (line.max(start), self.cycle_of(slot));
+                let ready = self.memory.fetch(Access { cycle, ..self.access(address, 1, address) });
+                slot = slot.max(self.first_slot_of(ready));
             }
-            line += rules.line_bytes;
         }
-        thread.fetch_slot += u64::from(prefix.decoding) - prefix.counts.get(Count::Slots(Cause::Base));
-        thread.count(0, Count::Decoded, instructions as u64);
+        slot
+    }
+
+    /// The addresses of the caches' lines that some code lies in.
+    #[inline(always)]
+    fn lines_of(&self, start: u64, bytes: u16) -> impl Iterator<Item = u64> + use<PLAIN> {
+        let (line_bytes, end) = (self.thread.rules.line_bytes, start + u64::from(bytes));
+        let mut next = start & !(line_bytes - 1);
+        std::iter::from_fn(move || {
+            let line = next;
+            next += line_bytes;
+            (line < end).then_some(line)
+        })
     }
 
     /// Goes on after the branch that ends a block, which went to `to`.
@@ -84,7 +100,7 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
         }
         self.thread.fetch_slot = slot;
         if verdict != Verdict::Right {
-            self.redirect(branch, verdict, instruction);
+            self.apart().redirect(branch, verdict, instruction);
         }
     }
 
@@ -102,8 +118,9 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
         // The right path is renamed in the cycle before it can issue.
         let slot = rules.first_slot_of(executed + rules.mispredict_penalty - 1);
         (thread.fetch_slot, thread.is_decoding) = (slot, false);
-        thread.hold_renaming(slot, Cause::Branch, instruction);
         thread.count(instruction, count, 1);
+        let lost = self.hold_renaming(slot);
+        self.blame(instruction, Cause::Branch, lost);
         self.log().and_then(|log| log.last_mut()).into_iter().for_each(|timing| timing.mispredicted = true);
     }
 }

@@ -36,8 +36,26 @@ impl Strings {
 impl<const PLAIN: bool> Pass<'_, PLAIN> {
     #[inline(always)]
     pub(super) fn load(&mut self, uop: &Uop, access: Access) -> Stalled {
-        let (renamed, issued) = self.issue_load(uop, access, 0);
+        let hit = if self.is_split(access) { None } else { self.memory.load_hit(access) };
+        let Some(hit) = hit else {
+            return self.apart().load_in_full(uop, access.address, access.bytes as u8, access.pc);
+        };
+        let (renamed, issued) = self.issue_load(uop, false, 0);
+        self.take_data(uop, access, hit.reply(issued, self.thread.rules.l1_latency), renamed, issued)
+    }
+
+    /// It takes an access in pieces, so that a hit need not build one in the host's memory.
+    #[inline(never)]
+    fn load_in_full(&mut self, uop: &Uop, address: u64, bytes: u8, pc: u64) -> Stalled {
+        let access = self.access(address, bytes, pc);
+        let (renamed, issued) = self.issue_load(uop, self.is_split(access), 0);
         let reply = self.memory.load(Access { cycle: issued, ..access });
+        self.take_data(uop, access, reply, renamed, issued)
+    }
+
+    /// Gives a load its data, from the memory system or from the store queue, and retires it.
+    #[inline(always)]
+    fn take_data(&mut self, uop: &Uop, access: Access, reply: Reply, renamed: u64, issued: u64) -> Stalled {
         let completed = match self.thread.store_queue.find(access.address, access.bytes, issued) {
             None => self.receive(uop, reply, issued),
             Some(overlap) => self.forward(uop, overlap, reply, issued),
@@ -49,14 +67,12 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
 
     /// Returns the cycles of renaming and issue.
     #[inline(always)]
-    fn issue_load(&mut self, uop: &Uop, access: Access, not_before: u64) -> (u64, u64) {
+    fn issue_load(&mut self, uop: &Uop, is_split: bool, not_before: u64) -> (u64, u64) {
         self.thread.rename_slot = self.thread.rename_slot.max(self.thread.load_queue.has_room_at());
         let ready = self.ready(&uop.sources[..2]).max(self.thread.fence).max(not_before);
-        if self.is_split(access) {
-            return self.issue_split_load(uop, ready);
-        }
-        let renamed = self.rename(uop, 1);
-        (renamed, self.issue(ready.max(renamed + 1), uop.ports))
+        let renamed = self.rename(uop, 1 + u32::from(is_split));
+        let issued = self.issue(ready.max(renamed + 1), uop.ports);
+        (renamed, if is_split { self.issue(issued + self.thread.rules.l1_latency, uop.ports) } else { issued })
     }
 
     /// An access that lies in two lines goes to the cache twice.
@@ -66,34 +82,22 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
         (access.address & (line_bytes - 1)) + u64::from(access.bytes) > line_bytes
     }
 
-    #[inline(never)]
-    fn issue_split_load(&mut self, uop: &Uop, ready: u64) -> (u64, u64) {
-        let renamed = self.rename(uop, 2);
-        let first = self.issue(ready.max(renamed + 1), uop.ports);
-        (renamed, self.issue(first + self.thread.rules.l1_latency, uop.ports))
-    }
-
     /// When a load has the data that the memory system sends.
     #[inline(always)]
     fn receive(&mut self, uop: &Uop, reply: Reply, issued: u64) -> u64 {
         let completed = reply.ready + u64::from(uop.latency);
-        if reply.source != Source::L1 || reply.walked {
-            self.note_miss(uop, Reply { ..reply }, issued, completed);
+        if reply.source == Source::L1 && !reply.walked {
+            return completed;
         }
-        completed
-    }
-
-    #[inline(never)]
-    fn note_miss(&mut self, uop: &Uop, reply: Reply, issued: u64, completed: u64) {
-        let thread = &mut *self.thread;
         if reply.source != Source::L1 {
-            thread.count(uop.instruction, Count::LoadsFrom(reply.source), 1);
+            self.thread.count(uop.instruction, Count::LoadsFrom(reply.source), 1);
         }
         let cause = if reply.source == Source::L1 { Cause::Tlb } else { reply.source.into() };
-        thread.stall(completed, cause, uop.instruction);
-        if thread.rules.blocking_loads {
-            thread.next_issue = issued.max(reply.ready.saturating_sub(thread.rules.l1_latency)) + 1;
+        self.stall(completed, cause, uop.instruction);
+        if !PLAIN && self.thread.rules.blocking_loads {
+            self.thread.next_issue = issued.max(reply.ready.saturating_sub(self.thread.rules.l1_latency)) + 1;
         }
+        completed
     }
 
     /// When a load has data that are still in the store queue.
@@ -109,7 +113,7 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
             Overlap::Part(executed) => {
                 let retried = issued.max(executed) + thread.rules.blocked_load_latency + u64::from(uop.hold);
                 thread.count(uop.instruction, Count::BlockedLoads, 1);
-                thread.stall(retried, Cause::Stores, uop.instruction);
+                self.stall(retried, Cause::Stores, uop.instruction);
                 retried.max(self.receive(uop, reply, issued))
             }
         }
@@ -124,12 +128,11 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
 
     /// A locked load, a prefetch or a flush.
     pub(super) fn special_load(&mut self, uop: &Uop, rare: Rare, access: Access) -> Stalled {
-        let thread = &mut *self.thread;
         if rare != Rare::Prefetch {
-            thread.stall(thread.store_queue.last_commit(), Cause::Stores, uop.instruction);
+            self.stall(self.thread.store_queue.last_commit(), Cause::Stores, uop.instruction);
         }
-        let not_before = if rare == Rare::Prefetch { 0 } else { thread.now() };
-        let (renamed, issued) = self.issue_load(uop, access, not_before);
+        let not_before = if rare == Rare::Prefetch { 0 } else { self.thread.now() };
+        let (renamed, issued) = self.issue_load(uop, self.is_split(access), not_before);
         let (access, mut completed) = (Access { cycle: issued, ..access }, issued + 1);
         match rare {
             Rare::Prefetch => self.memory.prefetch(access),
@@ -155,8 +158,11 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
     /// A store asks for its line when it retires. Stores then leave the queue in order, one in a cycle.
     #[inline(always)]
     fn store_with(&mut self, uop: &Uop, access: Access, is_streaming: bool) -> Stalled {
+        let (Access { address, bytes, pc, .. }, is_split) = (access, self.is_split(access));
+        let hit = if is_streaming || is_split { None } else { self.memory.store_hit(access) };
         let has_room = self.first_slot_of(self.thread.store_queue.has_room_at());
-        self.thread.hold_renaming(has_room, Cause::Stores, uop.instruction);
+        let lost = self.hold_renaming(has_room);
+        self.blame(uop.instruction, Cause::Stores, lost);
         let renamed = self.rename(uop, 2);
         let has_address = self.issue(self.ready(&uop.sources[..2]).max(renamed + 1), uop.ports);
         let has_data = self.issue(self.ready(&uop.sources[2..]).max(renamed + 1), self.thread.rules.store_data_ports);
@@ -164,18 +170,27 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
         let stalled = self.retire(uop, renamed, executed, executed + 1);
 
         let retired = self.cycle_of(self.thread.retire_slot - 1);
-        let access = Access { cycle: retired, ..access };
-        let owned = if is_streaming { self.memory.stream_store(access) } else { self.memory.store(access) }.ready;
-        let committed = owned.max(self.thread.store_queue.last_commit()) + 1 + u64::from(self.is_split(access));
-        self.thread.store_queue.push(Store { address: access.address, bytes: access.bytes, executed, committed });
+        let owned = match hit {
+            Some(owned) => owned.max(retired),
+            None => self.apart().store_in_full(address, bytes as u8, pc, retired, is_streaming),
+        };
+        let committed = owned.max(self.thread.store_queue.last_commit()) + 1 + u64::from(is_split);
+        self.thread.store_queue.push(Store { address, bytes, executed, committed });
         stalled
+    }
+
+    /// Returns when the core owns the line.
+    #[inline(never)]
+    fn store_in_full(&mut self, address: u64, bytes: u8, pc: u64, cycle: u64, is_streaming: bool) -> u64 {
+        let access = Access { cycle, ..self.access(address, bytes, pc) };
+        if is_streaming { self.memory.stream_store(access) } else { self.memory.store(access) }.ready
     }
 
     pub(super) fn warm_string(&mut self, repeat: Repeat, access: Access, probes: &[u64]) {
         let Strings { source, target, elements, writes } = Strings::new(repeat, probes);
         for offset in (0..elements.saturating_mul(access.bytes.into())).step_by(self.thread.rules.line_bytes as usize) {
             for (start, writes) in source.map(|source| (source, false)).into_iter().chain([(target, writes)]) {
-                self.memory.warm(Access { address: start.wrapping_add(offset), bytes: 1, ..access }, writes);
+                self.memory.touch(Access { address: start.wrapping_add(offset), bytes: 1, ..access }, writes);
             }
         }
     }

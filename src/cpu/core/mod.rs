@@ -35,7 +35,7 @@ use self::queue::Queue;
 use self::scheduler::Scheduler;
 use self::store_queue::StoreQueue;
 use self::uop_cache::UopCache;
-use super::code::Tally;
+use super::code::Occurrence;
 use super::counts::{Cause, CoreCounts, Count, StaticCounts};
 use super::decode::{Ports, Table};
 use crate::config::{Config, CpuCore, CpuModel};
@@ -43,7 +43,7 @@ use crate::uarch::branch::BranchPredictor;
 
 /// The settings, in the form in which the pipeline uses them. Times are in cycles.
 #[derive(Clone, Copy)]
-pub struct Rules {
+struct Rules {
     width: u64,
     /// Multiplying by this is a fast way to divide by the width.
     width_reciprocal: u64,
@@ -69,7 +69,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn new(config: &Config, table: &Table) -> Self {
+    fn new(config: &Config, table: &Table) -> Self {
         let (core, in_order) = (&config.cpu_core, config.cpu.model == CpuModel::InOrder);
         let l1_latency = config.cpu_l1d.latency.into();
         Self {
@@ -132,6 +132,7 @@ impl Core {
 }
 
 /// What each thread of a core has to itself: one logical processor.
+#[derive(Clone)]
 pub struct Pipeline {
     rules: Rules,
     /// Whether the core's other thread is running too.
@@ -175,16 +176,16 @@ pub struct Pipeline {
     /// All but the slots of [`Cause::Execution`], which are those that are left.
     counts: CoreCounts,
     /// What has yet to be added to those, of the running record.
-    static_counts: StaticCounts,
+    static_counts: StaticCounts<u32>,
     /// What has yet to be added to the profile of the running block.
-    tallies: Vec<Tally>,
+    occurrences: Vec<Occurrence>,
 }
 
 impl Pipeline {
-    pub fn new(config: &Config, rules: Rules) -> Self {
+    pub fn new(config: &Config, table: &Table) -> Self {
         let settings = &config.cpu_core;
         Self {
-            rules,
+            rules: Rules::new(config, table),
             is_sharing: false,
             fetch_slot: 0,
             last_taken_slot: 0,
@@ -195,7 +196,7 @@ impl Pipeline {
             returns: ReturnStack::new(config),
             rename_slot: 0,
             ready: [0; 256],
-            port_order: PortOrder::new(),
+            port_order: PortOrder::new(table.port_sets()),
             scheduler: Scheduler::new(settings.scheduler),
             next_issue: 0,
             reorder_buffer: Queue::new(settings.reorder_buffer),
@@ -207,7 +208,7 @@ impl Pipeline {
             idle_slots: 0,
             counts: CoreCounts::default(),
             static_counts: StaticCounts::default(),
-            tallies: Vec::new(),
+            occurrences: Vec::new(),
         }
     }
 
@@ -247,25 +248,6 @@ impl Pipeline {
     #[inline]
     fn count(&mut self, instruction: u8, count: Count, times: u64) {
         self.counts[count] += times;
-        self.tallies.push(Tally { instruction, count, times });
-    }
-
-    /// Holds retirement up until a cycle, and blames the slots that go empty on an instruction.
-    #[inline]
-    fn stall(&mut self, until: u64, cause: Cause, instruction: u8) {
-        let slot = self.rules.first_slot_of(until);
-        if slot > self.retire_slot {
-            self.count(instruction, Count::Slots(cause), slot - self.retire_slot);
-            self.retire_slot = slot;
-        }
-    }
-
-    /// Holds renaming up until a slot. That costs only as far as the reorder buffer runs empty meanwhile.
-    #[inline(always)]
-    fn hold_renaming(&mut self, slot: u64, cause: Cause, instruction: u8) {
-        if slot > self.rename_slot {
-            self.rename_slot = slot;
-            self.stall(self.rules.cycle_of(slot) + 1 + self.rules.depth, cause, instruction);
-        }
+        self.occurrences.push(Occurrence { instruction, count, times });
     }
 }

@@ -2,8 +2,7 @@
 
 use super::{Core, Pipeline, Rules};
 use crate::cpu::code::{Code, Entry};
-use crate::cpu::counts::{Cause, Count};
-use crate::cpu::decode::{Decoder, Kind, Rare, Uop};
+use crate::cpu::decode::{CountedUop, Decoder, Kind, Prefix, Rare, Uop};
 use crate::cpu::memory::{Access, MemorySystem};
 use crate::mem::SpaceId;
 use crate::observe::X86Timing;
@@ -70,19 +69,30 @@ impl Pass<'_> {
     }
 
     /// Leaves in the caches and predictors what the record's instructions would, and takes no time.
-    pub fn warm(mut self, replay: Replay) {
+    pub fn warm(self, replay: Replay) {
+        let Self { thread, core, memory, space, log } = self;
+        memory.without_time(core.number, |memory| {
+            with_bit_instructions(
+                #[inline(always)]
+                || Pass::<false> { thread, core, memory, space, log }.warm_blocks(replay),
+            );
+        });
+    }
+
+    #[inline(always)]
+    fn warm_blocks(&mut self, replay: Replay) {
         replay.for_each_block(
             #[inline(always)]
             |Entry { block, cached_in, .. }, instructions, probes, to| {
                 self.warm_code(block, instructions, cached_in);
                 for uop in block.accesses.iter().take_while(|uop| usize::from(uop.instruction) < instructions) {
-                    let access = locate(uop, probes, block.start, self.core, self.space);
+                    let access = self.locate(uop, probes, block.start);
                     match uop.kind {
                         Kind::Rare(Rare::Repeat(repeat)) => {
-                            self.warm_string(repeat, access, &probes[uop.probe.into()..])
+                            self.apart().warm_string(repeat, access, &probes[uop.probe.into()..])
                         }
                         Kind::Rare(Rare::StreamingStore | Rare::Flush) => {}
-                        kind => self.memory.warm(access, matches!(kind, Kind::Store | Kind::Rare(Rare::LockedLoad))),
+                        kind => self.memory.touch(access, matches!(kind, Kind::Store | Kind::Rare(Rare::LockedLoad))),
                     }
                 }
                 if let Some(branch) = block.ending.as_ref().filter(|_| instructions == block.instructions()) {
@@ -100,18 +110,17 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
             #[inline(always)]
             |entry, instructions, probes, to| self.time_block(entry, instructions, probes, to),
         );
-        self.thread.counts.add_static(&std::mem::take(&mut self.thread.static_counts), 1);
+        self.thread.counts.add_static(std::mem::take(&mut self.thread.static_counts), 1);
     }
 
     #[inline(always)]
     fn time_block(&mut self, entry: &mut Entry, instructions: usize, probes: &[u64], to: u64) {
-        let Entry { block, profile, cached_in, .. } = entry;
-        let (prefix, first_logged) = (block.prefix(instructions), self.log().map_or(0, |log| log.len()));
-        self.thread.static_counts.add_all(prefix.counts);
-        let delivered = self.deliver(block, instructions, cached_in);
-        self.thread.fetch_slot += prefix.counts.get(Count::Slots(Cause::Base));
+        let (delivered, first_logged) = (self.deliver(entry, instructions), self.log().map_or(0, |log| log.len()));
+        let Entry { block, profile, .. } = entry;
+        let Prefix { counts, uops, .. } = *block.prefix(instructions);
+        self.thread.static_counts.add_block(counts);
         self.thread.scheduler.sweep_one_word(self.cycle_of(self.thread.rename_slot));
-        for (uop, stalls) in block.uops[..prefix.uops as usize].iter().zip(&mut profile.stalls) {
+        for CountedUop { uop, stalls } in &mut block.uops[..uops.into()] {
             *stalls += self.execute(uop, probes, block.start);
             if !PLAIN && self.log.is_some() {
                 self.log_uop(first_logged + usize::from(uop.instruction), delivered);
@@ -129,9 +138,29 @@ impl<const PLAIN: bool> Pass<'_, PLAIN> {
         } else {
             profile.add_cut_run(instructions);
         }
-        while let Some(tally) = self.thread.tallies.pop() {
-            profile.add(tally);
+        while let Some(occurrence) = self.thread.occurrences.pop() {
+            profile.add(occurrence);
         }
+    }
+
+    /// A copy, for a call that is not inlined. That lets the caller keep its own fields in the host's registers.
+    #[inline(always)]
+    pub(super) fn apart(&mut self) -> Pass<'_, PLAIN> {
+        let Self { thread, core, memory, space, log } = self;
+        Pass { thread, core, memory, space: *space, log: log.as_deref_mut() }
+    }
+
+    /// An access by the instruction at `pc`. Its cycle has yet to be filled in.
+    #[inline(always)]
+    pub(super) fn access(&self, address: u64, bytes: u8, pc: u64) -> Access {
+        Access { core: self.core.number, space: self.space, address, bytes: bytes.into(), pc, cycle: 0 }
+    }
+
+    /// That of a micro-operation, in the block at `start`.
+    #[inline(always)]
+    pub(super) fn locate(&self, uop: &Uop, probes: &[u64], start: u64) -> Access {
+        let address = probes[usize::from(uop.probe)].wrapping_add_signed(uop.offset.into());
+        self.access(address, uop.bytes, start + u64::from(uop.first_byte))
     }
 
     #[inline(always)]
@@ -179,12 +208,4 @@ fn with_bit_instructions(pass: impl FnOnce()) {
         return fearless_simd::Simd::vectorize(level, pass);
     }
     pass();
-}
-
-/// The access that a micro-operation makes. Its cycle has yet to be filled in.
-#[inline(always)]
-pub(super) fn locate(uop: &Uop, probes: &[u64], start: u64, core: &Core, space: SpaceId) -> Access {
-    let address = probes[usize::from(uop.probe)].wrapping_add_signed(uop.offset.into());
-    let pc = start + u64::from(uop.first_byte);
-    Access { core: core.number, space, address, bytes: uop.bytes.into(), pc, cycle: 0 }
 }

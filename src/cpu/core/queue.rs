@@ -1,6 +1,7 @@
 //! A queue whose entries are taken and given up in program order, as those of the reorder buffer and load queue are.
 
 /// For each of the latest `N` entries, the time at which it is given up. `N` is a power of two, above the capacity.
+#[derive(Clone)]
 pub struct Queue<const N: usize> {
     freed: [u64; N],
     taken: usize,

@@ -7,6 +7,7 @@ use crate::cpu::decode::Ports;
 /// Micro-operations can be booked eight times this many cycles ahead of the earliest that still waits.
 const WORDS: usize = 2048;
 
+#[derive(Clone)]
 pub struct Scheduler {
     /// A ring with a byte for each cycle, and in it a bit for each port that is taken. So each bit that is set stands
     /// for a micro-operation with an entry, and tells when it gives that up.

@@ -26,6 +26,7 @@ pub enum Overlap {
     Part(u64),
 }
 
+#[derive(Clone)]
 pub struct StoreQueue {
     /// The latest stores by their numbers, each with the number of the one that its first bucket named before.
     stores: [(Store, u32); RING],

@@ -24,12 +24,15 @@ impl UopCache {
     }
 
     /// Whether it has a line of an address space. If not, it has from now on.
-    #[inline]
+    #[inline(always)]
     pub fn look_up(&mut self, line: Line, space: u64) -> bool {
         let (Some(part), sets @ 1..) = (line.part, self.sets.len() as u64) else { return false };
         let set = if sets.is_power_of_two() { line.window & (sets - 1) } else { line.window % sets };
         let (set, tag) = (&mut self.sets[set as usize], (line.window << 2 | u64::from(part)) ^ space << 45);
-        let hit = set.iter().fold(false, |hit, &other| hit | (other == tag));
+        let mut hit = false;
+        for &other in &*set {
+            hit |= other == tag;
+        }
         if !hit {
             self.state += u64::from(set[WAYS - 1] != 0);
             set.copy_within(..WAYS - 1, 1);

@@ -41,8 +41,9 @@ pub struct Ending {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Prefix {
     pub counts: StaticCounts,
-    pub uops: u32,
-    pub probes: u32,
+    pub uops: u16,
+    pub probes: u16,
+    pub bytes: u16,
     /// The slots of time that the decoders take for them.
     pub decoding: u32,
 }
@@ -57,33 +58,40 @@ pub struct Line {
     pub first_instruction: u8,
 }
 
+/// A micro-operation of a block, beside the one count that each of its runs adds to.
+#[derive(Clone, Copy)]
+pub struct CountedUop {
+    pub uop: Uop,
+    /// The slots that it held up retirement with no special cause.
+    pub stalls: u64,
+}
+
 /// What each run needs comes first.
 #[repr(C)]
 pub struct DecodedBlock {
     pub start: u64,
-    pub uops: Box<[Uop]>,
+    pub uops: Box<[CountedUop]>,
     /// The last of `prefixes`.
     pub whole: Prefix,
     pub ending: Option<Ending>,
     /// Up to and with each instruction.
     pub prefixes: Box<[Prefix]>,
-    /// Of each instruction, and then of the end.
-    pub addresses: Box<[u64]>,
     pub lines: Box<[Line]>,
     /// The micro-operations that access memory.
     pub accesses: Box<[Uop]>,
+    /// Of each instruction.
+    pub addresses: Box<[u64]>,
 }
 
 impl DecodedBlock {
     pub fn new(instructions: &[Instruction], uops: Vec<Uop>, prefixes: Vec<Prefix>, ending: Option<Ending>) -> Self {
-        let end = instructions.last().map(Instruction::next_ip);
         let mut block = Self {
             start: instructions[0].ip(),
             accesses: uops.iter().copied().filter(|uop| uop.bytes > 0).collect(),
-            uops: uops.into(),
+            uops: uops.into_iter().map(|uop| CountedUop { uop, stalls: 0 }).collect(),
             whole: prefixes[prefixes.len() - 1],
             ending,
-            addresses: instructions.iter().map(Instruction::ip).chain(end).collect(),
+            addresses: instructions.iter().map(Instruction::ip).collect(),
             prefixes: prefixes.into(),
             lines: Box::default(),
         };

@@ -20,7 +20,7 @@ use iced_x86::{Code, ConditionCode, EncodingKind, Instruction, InstructionInfoFa
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use block::{BranchKind, DecodedBlock, Ending, Line, Prefix};
+pub use block::{BranchKind, CountedUop, DecodedBlock, Ending, Line, Prefix};
 pub use table::{Table, TableError};
 pub use uop::{Kind, Ports, Rare, Register, Repeat, Uop};
 
@@ -61,7 +61,8 @@ impl Decoder {
             let find = || self.table.find(instruction.mnemonic(), form);
             let row = self.table.row(*self.rows.entry((instruction.code(), form)).or_insert_with(find));
             let first_probe = prefix.probes as usize;
-            prefix.probes += operands.probes as u32;
+            prefix.probes += operands.probes as u16;
+            prefix.bytes += instruction.len() as u16;
 
             // The front end sums what pushes and pops do to `rsp`, and adds that to it when something else needs it.
             if stack_has_moved && names_stack_pointer(instruction) && self.settings.move_elimination {
@@ -86,7 +87,7 @@ impl Decoder {
             own.iter_mut().for_each(|uop| (uop.instruction, uop.first_byte) = (position as u8, first_byte));
             count(&mut prefix, instruction, class(instruction, form, own, !row.uops.is_empty()), own);
             prefix.decoding = decoders.add(instruction, own, &self.settings);
-            prefix.uops = uops.len() as u32;
+            prefix.uops = uops.len() as u16;
             prefixes.push(prefix);
         }
         spare_busiest_ports(&mut uops, self.settings.width);

@@ -129,6 +129,13 @@ impl Table {
         self.rows.iter().position(fits).expect("a table's last row fits everything")
     }
 
+    /// Every set of ports that it names.
+    pub fn port_sets(&self) -> impl Iterator<Item = Ports> {
+        let Self { load, store_address, simple_store_address, store_data, integer, branch, .. } = *self;
+        let of_rows = self.rows.iter().flat_map(|row| row.uops.iter().copied());
+        of_rows.chain([load, store_address, simple_store_address, store_data, integer, branch])
+    }
+
     pub fn row(&self, position: usize) -> &Row {
         &self.rows[position]
     }

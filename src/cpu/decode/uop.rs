@@ -40,17 +40,22 @@ impl Register {
 
 /// A set of up to eight execution ports. A lower bit is a port that is preferred.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ports(u64);
+pub struct Ports(u8);
 
 impl Ports {
     pub const NONE: Self = Self(0);
 
     pub fn new(bits: u8) -> Self {
-        Self(u64::from_ne_bytes([bits; 8]))
+        Self(bits)
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> u8 {
+        self.0
     }
 
     pub fn count(self) -> u32 {
-        (self.0 as u8).count_ones()
+        self.0.count_ones()
     }
 
     pub fn without(self, others: Self) -> Self {
@@ -58,9 +63,9 @@ impl Ports {
     }
 
     /// The set in each of eight bytes, since the scheduler looks at eight cycles at once.
-    #[inline]
+    #[inline(always)]
     pub fn repeated(self) -> u64 {
-        self.0
+        u64::from(self.0) * (u64::MAX / 0xff)
     }
 }
 

@@ -135,11 +135,12 @@ impl MemorySystem {
             return Snooped { cycles: 0, was_modified: false, is_shared: has_others };
         }
         let give_up = if request.writes() { Core::invalidate } else { Core::share };
-        let (mut copies, mut latest) = (0, Line::default());
-        for copy in others.filter_map(|core| give_up(&mut self.cores[core], request.line)) {
+        let (mut copies, mut latest) = (0, (request.core, Line::default()));
+        for held in others.filter_map(|core| Some((core, give_up(&mut self.cores[core], request.line)?))) {
             copies += 1;
-            latest = std::cmp::max_by_key(latest, copy, |copy| (copy.state, copy.ready));
+            latest = std::cmp::max_by_key(latest, held, |(_, copy)| (copy.state, copy.ready));
         }
+        let (holder, latest) = latest;
         let (was_modified, counts) = (latest.state == Mesi::Modified, &mut self.cores[request.core].counts);
         counts.snoops += 1;
         counts.transfers += u64::from(was_modified);
@@ -149,6 +150,7 @@ impl MemorySystem {
         let mut cycles = u64::from(l3.snoop_latency + if was_modified { l3.transfer_latency } else { 0 });
         if self.is_timed && latest.source == Source::OtherCore && request.cycle < latest.ready + BOUNCE_CYCLES {
             self.cores[request.core].bounces += 1;
+            self.cores[request.core].rival = holder;
             // The request can be served only when the holder has had the line.
             let handover = cycles + u64::from(l3.latency);
             cycles +=

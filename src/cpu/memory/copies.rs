@@ -17,9 +17,11 @@ impl MemorySystem {
     pub fn driver_copied(&mut self, core: usize, space: SpaceId, addresses: Range<u64>, write: bool) {
         let lasting = 2 * (self.config.cpu_l1d.size + self.config.cpu_l2.size + self.config.cpu_l3.size);
         let start = addresses.start.max(addresses.end.saturating_sub(lasting));
-        for address in self.pages.lines_of(start, addresses.end - start) {
-            self.warm(Access { core, space, address, bytes: 1, pc: 0, cycle: 0 }, write);
-        }
+        self.without_time(core, |memory| {
+            for address in memory.pages.lines_of(start, addresses.end - start) {
+                memory.touch(Access { core, space, address, bytes: 1, pc: 0, cycle: 0 }, write);
+            }
+        });
     }
 
     /// A copy engine takes DRAM's time for so many bytes during these cycles. Each engine runs its copies in order.

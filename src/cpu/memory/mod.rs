@@ -24,7 +24,7 @@ pub use counts::{Lookups, MemoryCounts, Sharing};
 
 use self::coherence::SharedCache;
 use self::dram::Dram;
-use self::private::{Core, CoreRules, Mesi};
+use self::private::{Core, CoreRules, Line, Mesi};
 use self::translation::PageMap;
 use crate::config::Config;
 use crate::mem::SpaceId;
@@ -53,7 +53,24 @@ pub struct Reply {
     pub walked: bool,
 }
 
+/// A line that a load has found in the L1, and the cycle from which its page is known.
+#[derive(Clone, Copy)]
+pub struct Hit {
+    line: Line,
+    translated: u64,
+}
+
+impl Hit {
+    /// For a load that issues in `cycle`, from an L1 of this latency.
+    #[inline(always)]
+    pub fn reply(self, cycle: u64, latency: u64) -> Reply {
+        self.line.reply(cycle.max(self.translated) + latency)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+// The host reads it as a word, which would wait for a recent write to a byte beside it.
+#[repr(u32)]
 pub enum Source {
     #[default]
     L1,
@@ -118,7 +135,6 @@ pub struct MemorySystem {
     l3: SharedCache,
     dram: Dram,
     pages: PageMap,
-    l1_latency: u64,
     /// False while tags are only kept warm. Nothing is then booked, prefetched or on its way.
     is_timed: bool,
     config: Config,
@@ -132,7 +148,6 @@ impl MemorySystem {
             l3: SharedCache::new(config, &policies.cache_rules("cpu_l3", config)?),
             dram: Dram::new(config),
             pages: PageMap::new(config),
-            l1_latency: config.cpu_l1d.latency.into(),
             is_timed: true,
             config: config.clone(),
             rules: CoreRules::new(config, policies)?,
@@ -141,29 +156,37 @@ impl MemorySystem {
 
     #[inline(always)]
     pub fn load(&mut self, access: Access) -> Reply {
-        if let Some(core) = self.cores.get_mut(access.core)
-            && let Some((line, cycle)) = core.recall(&self.pages, access, Purpose::Load)
-        {
-            let reply = line.reply(cycle + self.l1_latency);
-            core.counts.l1_loads.total += 1;
-            return reply;
-        }
-        self.miss(access, Purpose::Load)
+        self.access(access, Purpose::Load)
+    }
+
+    /// The same, much faster, for most hits. The bytes must lie in one line. If it fails, nothing has been done.
+    ///
+    /// It needs no cycle, so the host can look while it is still working that out.
+    #[inline(always)]
+    pub fn load_hit(&mut self, access: Access) -> Option<Hit> {
+        let core = self.cores.get_mut(access.core)?;
+        let (&mut line, translated) = core.recall(&self.pages, access, Purpose::Load)?;
+        core.counts.l1_loads.total += 1;
+        Some(Hit { line, translated })
     }
 
     /// The reply says when the core owns the line.
-    #[inline(always)]
     pub fn store(&mut self, access: Access) -> Reply {
-        if let Some(core) = self.cores.get_mut(access.core)
-            && let Some((line, cycle)) = core.recall(&self.pages, access, Purpose::Store)
-            && line.state != Mesi::Shared
-        {
-            line.state = Mesi::Modified;
-            let reply = line.reply(cycle);
-            core.counts.l1_stores.total += 1;
-            return reply;
+        self.access_apart(access, Purpose::Store)
+    }
+
+    /// Like [`load_hit`](Self::load_hit). Returns the cycle from which any store could write the line.
+    #[inline(always)]
+    pub fn store_hit(&mut self, access: Access) -> Option<u64> {
+        let core = self.cores.get_mut(access.core)?;
+        let (line, translated) = core.recall(&self.pages, access, Purpose::Store)?;
+        if line.state == Mesi::Shared {
+            return None;
         }
-        self.miss(access, Purpose::Store)
+        line.state = Mesi::Modified;
+        let owned = line.ready.max(translated);
+        core.counts.l1_stores.total += 1;
+        Some(owned)
     }
 
     /// The load of a locked instruction, which needs the line as a store does.
@@ -173,22 +196,22 @@ impl MemorySystem {
         self.store(access)
     }
 
-    /// Gets instructions. A hit is ready at once.
-    #[inline]
-    pub fn fetch(&mut self, access: Access) -> Reply {
+    /// Returns when a line of instructions is there, which after a hit is at once.
+    #[inline(always)]
+    pub fn fetch(&mut self, access: Access) -> u64 {
         if let Some(core) = self.cores.get_mut(access.core)
-            && let Some((line, cycle)) = core.recall(&self.pages, access, Purpose::Fetch)
+            && let Some((line, translated)) = core.recall(&self.pages, access, Purpose::Fetch)
         {
-            let reply = line.reply(cycle);
+            let ready = line.ready.max(translated).max(access.cycle);
             core.counts.l1_fetches.total += 1;
-            return reply;
+            return ready;
         }
-        self.access(access, Purpose::Fetch)
+        self.access_apart(access, Purpose::Fetch).ready
     }
 
     /// A prefetch instruction.
     pub fn prefetch(&mut self, access: Access) {
-        self.access(Access { bytes: 1, ..access }, Purpose::Prefetch);
+        self.access_apart(Access { bytes: 1, ..access }, Purpose::Prefetch);
     }
 
     /// A non-temporal store, which goes to DRAM past the caches. The reply says when a buffer has taken it.
@@ -209,23 +232,22 @@ impl MemorySystem {
         }
     }
 
-    /// Leaves in the tags and TLBs what a load or a store would, without time or counts.
-    #[inline(always)]
-    pub fn warm(&mut self, access: Access, write: bool) {
-        if let Some(core) = self.cores.get_mut(access.core)
-            && let Some((line, _)) = core.recall(&self.pages, access, Purpose::Load)
-            && (!write || line.state == Mesi::Modified)
-        {
-            return;
-        }
-        self.access_untimed(Access { ..access }, if write { Purpose::Store } else { Purpose::Load });
+    /// Lets a core's accesses leave their traces in the tags and TLBs, without time or counts.
+    pub fn without_time(&mut self, core: usize, accesses: impl FnOnce(&mut Self)) {
+        self.start_core(core);
+        let counts = self.cores[core].counts;
+        self.is_timed = false;
+        accesses(self);
+        (self.is_timed, self.cores[core].counts) = (true, counts);
     }
 
-    /// The same for a fetch.
-    pub fn warm_code(&mut self, access: Access) {
-        if self.cores.get_mut(access.core).is_none_or(|core| core.recall(&self.pages, access, Purpose::Fetch).is_none())
-        {
-            self.access_untimed(access, Purpose::Fetch);
+    /// A load or a store whose reply nobody needs.
+    #[inline(always)]
+    pub fn touch(&mut self, access: Access, write: bool) {
+        let has_hit = self.pages.is_in_one_line(access)
+            && if write { self.store_hit(access).is_some() } else { self.load_hit(access).is_some() };
+        if !has_hit {
+            self.access_apart(access, if write { Purpose::Store } else { Purpose::Load });
         }
     }
 
@@ -236,28 +258,18 @@ impl MemorySystem {
 
     /// How a core has competed for lines so far. While they go back and forth, cores must take very short turns.
     pub fn sharing(&self, core: usize) -> Sharing {
-        let Some(Core { bounces, locks, counts, .. }) = self.cores.get(core) else { return Sharing::default() };
-        Sharing { bounces: *bounces, locks: *locks, stores: counts.l1_stores.total }
+        let Some(Core { bounces, rival, locks, counts, .. }) = self.cores.get(core) else { return Sharing::default() };
+        Sharing { bounces: *bounces, rival: *rival, locks: *locks, stores: counts.l1_stores.total }
     }
 
-    /// The copies let a caller's fast path keep its access and its reply in registers.
-    #[inline(always)]
-    fn miss(&mut self, access: Access, purpose: Purpose) -> Reply {
-        std::hint::cold_path();
-        Reply { ..self.access(Access { ..access }, purpose) }
-    }
-
+    /// One copy of [`access`](Self::access), for all but the commonest use.
     #[inline(never)]
-    fn access_untimed(&mut self, access: Access, purpose: Purpose) {
-        self.start_core(access.core);
-        let counts = self.cores[access.core].counts;
-        self.is_timed = false;
-        self.access(access, purpose);
-        (self.is_timed, self.cores[access.core].counts) = (true, counts);
+    fn access_apart(&mut self, access: Access, purpose: Purpose) -> Reply {
+        self.access(access, purpose)
     }
 
     /// Any access, in full.
-    #[inline(never)]
+    #[inline(always)]
     fn access(&mut self, access: Access, purpose: Purpose) -> Reply {
         self.start_core(access.core);
         let (mut reply, mut hit) = (Reply { ready: 0, source: Source::L1, walked: false }, true);
@@ -283,7 +295,12 @@ impl MemorySystem {
     #[inline]
     fn start_core(&mut self, core: usize) {
         while self.cores.len() <= core {
-            self.cores.push(Core::new(&self.config, &self.rules));
+            self.add_core();
         }
+    }
+
+    #[cold]
+    fn add_core(&mut self) {
+        self.cores.push(Core::new(&self.config, &self.rules));
     }
 }

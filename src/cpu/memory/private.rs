@@ -69,7 +69,7 @@ struct Predictor {
 
 impl Predictor {
     /// Shows it a look-up of `line`, and returns how many lines it wants.
-    #[inline]
+    #[inline(always)]
     fn observe(&mut self, line: u64, request: Request, hit: bool, first_use_of_prefetch: bool) -> usize {
         let Some(prefetcher) = &mut self.prefetcher else { return 0 };
         let (write, requester) = (request.writes(), request.requester());
@@ -83,6 +83,7 @@ pub struct Core {
     pub counts: MemoryCounts,
     /// See [`Sharing`](super::Sharing).
     pub bounces: u64,
+    pub rival: usize,
     pub locks: u64,
     pub tlbs: Tlbs,
     l1i: HintedTags<Line>,
@@ -113,6 +114,7 @@ impl Core {
         Self {
             counts: MemoryCounts::default(),
             bounces: 0,
+            rival: 0,
             locks: 0,
             tlbs: Tlbs::new(config),
             l1i: HintedTags::new(lines(l1i.size), l1i.ways as usize, l1i_rules),
@@ -128,14 +130,14 @@ impl Core {
         }
     }
 
-    /// The line of an access that plainly hits in the TLB and the L1, and the cycle from which its page is known.
+    /// The first line of an access, if it plainly hits in the TLB and the L1, and the cycle from which its page is known.
     /// Otherwise the access must be made in full.
     #[inline(always)]
     pub(super) fn recall(&mut self, pages: &PageMap, access: Access, purpose: Purpose) -> Option<(&mut Line, u64)> {
         let page = *self.tlbs.first_level(purpose).recall(pages.page(access.space, access.address))?;
         let l1 = if purpose == Purpose::Fetch { &mut self.l1i } else { &mut self.l1d };
         let line = l1.recall(pages.line_in(page.frame, access.address))?;
-        (!line.is_unused && pages.is_in_one_line(access)).then_some((line, access.cycle.max(page.ready)))
+        (!line.is_unused).then_some((line, page.ready))
     }
 
     /// Drops a line from all its caches. Returns the copy with the most rights, as it was.
@@ -170,7 +172,7 @@ impl MemorySystem {
     }
 
     /// The same for data. The prefetcher sees an instruction's virtual `address`, on a miss or the first use of a prefetch.
-    #[inline]
+    #[inline(always)]
     pub(super) fn access_l1d(&mut self, asked: Request, address: Option<u64>) -> (Reply, bool) {
         let (request, core) = (asked.after(self.config.cpu_l1d.latency), &mut self.cores[asked.core]);
         let found = core.l1d.access(request.line, request.requester());
@@ -219,6 +221,7 @@ impl MemorySystem {
         Reply { ready, source, walked: false }
     }
 
+    #[inline(always)]
     fn prefetch_into_l1(&mut self, request: Request, address: u64, hit: bool) {
         let line_bytes = u64::from(self.config.cpu.line);
         let virtual_line = address >> line_bytes.ilog2();
@@ -227,7 +230,7 @@ impl MemorySystem {
             let is_in_reach = distance.unsigned_abs().saturating_mul(line_bytes) < self.config.cpu_l1d.prefetch_reach;
             let Some(line) = self.neighbour(request.line, distance).filter(|_| is_in_reach) else { continue };
             let core = &mut self.cores[request.core];
-            if core.l1d.peek_mut(line).is_none() && core.fill_buffers.claim(request.cycle).cycle == request.cycle {
+            if core.fill_buffers.has_room(request.cycle) && core.l1d.peek_mut(line).is_none() {
                 self.fill_l1d(Request { line, purpose: Purpose::Prefetch, ..request }, false);
             }
         }
@@ -239,6 +242,7 @@ impl MemorySystem {
         (line ^ other < PREFETCH_REGION >> self.config.cpu.line.ilog2()).then_some(other)
     }
 
+    #[inline(always)]
     fn access_l2(&mut self, request: Request) -> Grant {
         let core = &mut self.cores[request.core];
         if core.l2.capacity() == 0 {
@@ -281,6 +285,7 @@ impl MemorySystem {
         grant
     }
 
+    #[inline(always)]
     fn prefetch_into_l2(&mut self, request: Request, hit: bool, is_first_use: bool) {
         let purpose = if request.writes() { Purpose::PrefetchToWrite } else { Purpose::Prefetch };
         for position in 0..self.cores[request.core].l2_prefetcher.observe(request.line, request, hit, is_first_use) {

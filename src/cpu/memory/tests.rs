@@ -143,7 +143,8 @@ fn cores_that_take_turns_share_the_bandwidth_of_dram() {
 #[test]
 fn warming_fills_the_caches_and_counts_nothing() {
     let mut bench = Bench::new("");
-    (0..256).for_each(|line| bench.memory.warm(bench.at(0, 64 * line), true));
+    let stores = Vec::from_iter((0..256).map(|line| bench.at(0, 64 * line)));
+    bench.memory.without_time(0, |memory| stores.into_iter().for_each(|store| memory.touch(store, true)));
     assert_eq!(bench.counts(0), MemoryCounts::default());
     assert_eq!([bench.load(0, 0), bench.store(0, 64)], [(4, Source::L1), (0, Source::L1)]);
 }

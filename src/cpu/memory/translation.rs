@@ -126,18 +126,21 @@ impl Tlbs {
 
 impl MemorySystem {
     /// The request that an access makes of its L1, and whether the first-level TLB missed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn translate(&mut self, access: Access, purpose: Purpose) -> (Request, bool) {
         let Access { core, space, address, pc, cycle, .. } = access;
         let (page, request) = (self.pages.page(space, address), Request { core, line: 0, purpose, pc, cycle });
         let known = self.cores[core].tlbs.first_level(purpose).access(page, None).copied();
-        let Translation { frame, ready } = known.unwrap_or_else(|| {
-            let translation = self.miss_first_level(page, request);
-            self.cores[core].tlbs.first_level(purpose).insert(page, translation, None);
-            translation
-        });
+        let Translation { frame, ready } = known.unwrap_or_else(|| self.fill_first_level(page, request));
         let missed = known.is_none() && self.config.cpu_tlb.enabled;
         (Request { line: self.pages.line_in(frame, address), cycle: cycle.max(ready), ..request }, missed)
+    }
+
+    #[inline(never)]
+    fn fill_first_level(&mut self, page: u64, request: Request) -> Translation {
+        let translation = self.miss_first_level(page, request);
+        self.cores[request.core].tlbs.first_level(request.purpose).insert(page, translation, None);
+        translation
     }
 
     fn miss_first_level(&mut self, page: u64, request: Request) -> Translation {

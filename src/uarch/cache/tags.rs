@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch, u8x16};
 use super::inlined::{InlinedIndexing, InlinedReplacement};
 use super::{CacheRules, CacheShape, Requester};
 use crate::host_cache::prefetch_all;
-use crate::uarch::replacement::{CacheSlot, Replacement};
+use crate::uarch::replacement::CacheSlot;
 use crate::uarch::wrap;
 
 /// The line number and the fingerprint of an empty way.
@@ -20,18 +20,14 @@ const GROUP: usize = 16;
 pub struct Place(u32);
 
 impl Place {
+    /// No line is ever there.
+    pub(super) const NOWHERE: Self = Self(u32::MAX);
+
     /// Its number, which is below the cache's capacity.
     #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
-}
-
-/// Where a line was once seen. Any value is safe to try, so numbers that do not fit are simply cut short.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Hint {
-    set: u16,
-    way: u16,
 }
 
 /// A line that is not there, and its set.
@@ -77,7 +73,7 @@ impl<State: Copy + Default> TagArray<State> {
     }
 
     /// Looks a line up, and counts a hit as a use.
-    #[inline]
+    #[inline(always)]
     pub fn access(&mut self, line: u64, requester: Option<Requester>) -> Option<&mut State> {
         self.look_up(line, requester).ok().map(|place| self.state(place))
     }
@@ -89,33 +85,15 @@ impl<State: Copy + Default> TagArray<State> {
     }
 
     /// The same, to change it.
-    #[inline]
+    #[inline(always)]
     pub fn peek_mut(&mut self, line: u64) -> Option<&mut State> {
         self.find(line).ok().map(|slot| &mut self.entry(slot).1)
     }
 
-    /// Like `access`, and notes where the line is.
-    #[inline]
-    pub(super) fn access_and_note(
-        &mut self,
-        line: u64,
-        requester: Option<Requester>,
-        hint: &mut Hint,
-    ) -> Option<&mut State> {
-        let slot = self.find(line).ok()?;
-        *hint = Hint { set: slot.set as u16, way: slot.way as u16 };
-        self.replacement.hit(CacheSlot { requester, ..slot });
-        Some(&mut self.entry(slot).1)
-    }
-
-    /// Like `access` with no search, if the hint is right and the policy is LRU.
+    /// Where a line is. The replacement policy does not notice.
     #[inline(always)]
-    pub(super) fn access_by_hint(&mut self, line: u64, hint: Hint) -> Option<&mut State> {
-        let slot = CacheSlot { set: hint.set.into(), way: hint.way.into(), line, requester: None };
-        let InlinedReplacement::Lru(lru) = &mut self.replacement else { return None };
-        let (_, state) = self.entries.get_mut(slot.set * self.shape.ways + slot.way).filter(|entry| entry.0 == line)?;
-        lru.hit(slot);
-        Some(state)
+    pub(super) fn place(&self, line: u64) -> Option<Place> {
+        self.find(line).ok().map(|slot| self.place_of(slot))
     }
 
     /// Places a line that is not there yet, and returns the one evicted. A cache that is off evicts the new line.
@@ -153,15 +131,45 @@ impl<State: Copy + Default> TagArray<State> {
         state: State,
         requester: Option<Requester>,
     ) -> (Place, Option<(u64, State)>) {
+        let empty = self.take_empty_way(set);
+        let way = empty.unwrap_or_else(|| wrap(self.replacement.victim_for(set, requester), self.shape.ways));
+        let slot = CacheSlot { set, way, line, requester };
+        self.replacement.filled(slot);
+        let before = self.put(slot, state);
+        (self.place_of(slot), empty.is_none().then_some(before))
+    }
+
+    /// Like `fill`, but the victim is the line with the least `key`, which must be below 2^55. The policy has no part.
+    #[inline(always)]
+    pub(super) fn replace_least(
+        &mut self,
+        line: u64,
+        state: State,
+        key: impl Fn(&State) -> u64,
+    ) -> (Place, Option<(u64, State)>) {
+        let (set, ways) = (self.indexing.set_of(line), self.shape.ways);
+        let empty = self.take_empty_way(set);
+        // With the way in the low bits, the search is a plain minimum, and has no branch for the host to mispredict.
+        let keys = self.entries[set * ways..][..ways].iter().zip(0..).map(|(old, way)| key(&old.1) << u8::BITS | way);
+        let way = empty.unwrap_or_else(|| usize::from(keys.fold(u64::MAX >> 1, lesser) as u8));
+        let slot = CacheSlot { set, way, line, requester: None };
+        let before = self.put(slot, state);
+        (self.place_of(slot), empty.is_none().then_some(before))
+    }
+
+    #[inline(always)]
+    fn take_empty_way(&mut self, set: usize) -> Option<usize> {
         let ways = self.shape.ways;
         let empty = if self.empty_ways == 0 { None } else { self.search(set, NO_FINGERPRINT, |way| way < ways) };
         self.empty_ways -= usize::from(empty.is_some());
-        let way = empty.unwrap_or_else(|| wrap(self.replacement.victim_for(set, requester), ways));
-        let slot = CacheSlot { set, way, line, requester };
-        self.replacement.filled(slot);
-        *self.fingerprint_at(slot) = fingerprint(line);
-        let before = std::mem::replace(self.entry(slot), (line, state));
-        (self.place_of(slot), empty.is_none().then_some(before))
+        empty
+    }
+
+    /// Returns what was there.
+    #[inline(always)]
+    fn put(&mut self, slot: CacheSlot, state: State) -> (u64, State) {
+        *self.fingerprint_at(slot) = fingerprint(slot.line);
+        std::mem::replace(self.entry(slot), (slot.line, state))
     }
 
     #[inline(always)]
@@ -233,6 +241,13 @@ impl<State: Copy + Default> TagArray<State> {
     fn fingerprint_at(&mut self, slot: CacheSlot) -> &mut u8 {
         &mut self.fingerprints[slot.set * self.groups_per_set + slot.way / GROUP][slot.way % GROUP]
     }
+}
+
+/// The minimum of two numbers below 2^63. The compiler would make a branch of `min`.
+#[inline(always)]
+fn lesser(a: u64, b: u64) -> u64 {
+    let difference = a.wrapping_sub(b);
+    b.wrapping_add(difference & (difference as i64 >> 63) as u64)
 }
 
 /// A bit for each byte of `group` that equals `byte`.

@@ -97,6 +97,17 @@ fn counters_in_one_line_are_slow_and_the_run_repeats() {
 }
 
 #[test]
+fn a_contended_atomic_costs_a_transfer_for_each_thread_whatever_other_threads_do() {
+    let program = build_with("gcc", "tests/e2e/contention.c", &["-O2", "-pthread"]);
+    let cycles = |lines: &[&str]| run(&TIMED, &program, lines).success().stdout.trim().parse::<f64>().unwrap();
+    let pair = cycles(&["0", "0"]);
+    assert!(pair > 4.0 * cycles(&["0", "1"]), "{pair}");
+    assert_near(cycles(&["0", "0", "1"]), pair, 0.15);
+    assert_near(cycles(&["0", "0", "1", "1"]), pair, 0.15);
+    assert_near(cycles(&["0", "0", "0"]), 1.5 * pair, 0.15);
+}
+
+#[test]
 fn threads_overlap_in_every_model() {
     for model in ["fixed", "in-order", "out-of-order"] {
         let finished = run(&["--set", &format!("cpu.model={model}")], example("openmp"), &["40000"]).success();

@@ -25,12 +25,30 @@ pub struct TimedProcessors {
     cpu: TimedCpu,
     config: Config,
     clock: Frequency,
-    /// For each processor, the instructions of its next step.
-    steps: Vec<u64>,
+    /// For each processor.
+    paces: Vec<Pace>,
     /// The cycle that the running thread has reached.
     cycle: u64,
     profile: Profile,
     finder: FunctionFinder,
+}
+
+/// How a processor keeps in step with the others.
+#[derive(Clone, Copy)]
+struct Pace {
+    /// The instructions of its next step, and the cycle in which its last one ended.
+    step: u64,
+    reached: u64,
+    contest: Option<Contest>,
+}
+
+/// A line that a processor has taken from a core that may be ahead of it in time, and may want the line back.
+#[derive(Clone, Copy)]
+struct Contest {
+    rival: usize,
+    /// The instructions of a step while the line goes back and forth, and the cycles of the one that took it.
+    step: u64,
+    cycles: u64,
 }
 
 /// What a thread runs with.
@@ -55,7 +73,7 @@ impl TimedProcessors {
 
     /// The most instructions for a step of this processor, while others are busy too.
     pub fn quantum(&self, processor: u32) -> u64 {
-        self.steps[processor as usize]
+        self.paces[processor as usize].step
     }
 
     /// Runs the current turn's thread.
@@ -75,23 +93,31 @@ impl TimedProcessors {
         let (ran, end) = self.cpu.run(turn, Guest { engine, cpu, space, starts_function }, report);
         self.cycle = end.max(turn.start);
         let allowed = self.next_step(turn, ran.instructions, self.cpu.memory().sharing(core).since(before));
-        let step = &mut self.steps[turn.processor];
-        *step = allowed.min(2 * *step).clamp(STEP.start, STEP.end);
+        let pace = &mut self.paces[turn.processor];
+        (pace.step, pace.reached) = (allowed.min(2 * pace.step).clamp(STEP.start, STEP.end), self.cycle);
         ran
     }
 
     /// How many instructions like those of the last step the next may have.
-    fn next_step(&self, turn: Turn, instructions: u64, sharing: Sharing) -> u64 {
-        let cycles = if turn.shares_core { SHARED_CORE_STEP_CYCLES } else { STEP_CYCLES };
-        let by_time = instructions * cycles / (self.cycle - turn.start).max(1);
-        if sharing.bounces == 0 {
-            return by_time;
+    fn next_step(&mut self, turn: Turn, instructions: u64, sharing: Sharing) -> u64 {
+        let cycles = (self.cycle - turn.start).max(1);
+        let instructions_in = |other_cycles: u64| instructions * other_cycles / cycles;
+        let by_time = instructions_in(if turn.shares_core { SHARED_CORE_STEP_CYCLES } else { STEP_CYCLES });
+        if sharing.bounces > 0 {
+            // A core keeps a line for a whole step, so a step must be what a real core does while a contended line is
+            // with it: one locked instruction, or the stores that have queued up.
+            let queued = u64::from(self.config.cpu_core.store_queue.div_ceil(2));
+            let weight = sharing.stores.max(sharing.locks * queued).max(instructions / queued).max(1);
+            let step = by_time.min(instructions * queued / weight);
+            self.paces[turn.processor].contest = Some(Contest { rival: sharing.rival, step, cycles });
+            return step;
         }
-        // A core keeps a line for a whole step, so a step must be what a real core does while a contended line is with
-        // it: one locked instruction, or the stores that have queued up.
-        let queued = u64::from(self.config.cpu_core.store_queue.div_ceil(2));
-        let weight = sharing.stores.max(sharing.locks * queued).max(instructions / queued).max(1);
-        by_time.min(instructions * queued / weight)
+        // A step that went far past the rival would leave the line to it for as long, and so on by turns.
+        let Some(contest) = self.paces[turn.processor].contest else { return by_time };
+        let of_rival = self.paces.iter().skip(contest.rival).step_by(self.config.cpu_cores() as usize);
+        let lead = of_rival.map(|pace| pace.reached.saturating_sub(self.cycle)).max().unwrap_or(0);
+        self.paces[turn.processor].contest.take_if(|_| lead == 0);
+        by_time.min(instructions_in(lead.saturating_sub(contest.cycles)).max(contest.step))
     }
 
     /// Keeps the counts of a space's code, while its files are still mapped.
@@ -107,7 +133,7 @@ impl Linux {
             cpu,
             config: config.clone(),
             clock: self.settings.clock,
-            steps: vec![STEP.end; self.settings.cpus as usize],
+            paces: vec![Pace { step: STEP.end, reached: 0, contest: None }; self.settings.cpus as usize],
             cycle: 0,
             profile: Profile::default(),
             finder: FunctionFinder::default(),

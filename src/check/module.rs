@@ -48,7 +48,7 @@ impl Module {
     pub fn read(data_address: u64, managed_address: Option<u64>, container: &[u8], file: &[u8]) -> Option<Self> {
         let cubin = Cubin::parse(file).ok()?;
         let image = cubin.link(Placement { data_address, managed_address, first_handle: 0 }).ok()?;
-        let ptx = cubin.embedded_ptx(file).or_else(|| ptx_in(container, cubin.ptx_sm)).map(|text| Ptx::parse(&text));
+        let ptx = cubin.embedded_ptx().or_else(|| ptx_in(container, cubin.ptx_sm)).map(|text| Ptx::parse(&text));
         let is_managed = |address: &u64| {
             image
                 .variables

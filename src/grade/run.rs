@@ -101,12 +101,14 @@ fn fault(statistics: &Statistics, Finished { stdout, stderr, .. }: &Finished, ke
     let exit = &statistics.exit;
     if exit.reason == ExitReason::Signal {
         Some(format!("it was killed by {}", exit.cause.as_deref().unwrap_or("a signal")))
+    } else if let (ExitReason::Limit, Some(limit)) = (exit.reason, &exit.cause) {
+        Some(format!("it was stopped at the limit of {limit}"))
     } else if exit.reason != ExitReason::Exited {
         statistics.shortfall().or(Some(exit.reason.to_string()))
-    } else if let Some(finding) = finding(stderr).filter(|_| exit.status != 0) {
+    } else if let Some(finding) = said(stderr, "check: ").filter(|_| exit.status != 0) {
         Some(format!("the checker found a mistake: {finding}"))
     } else if let Some(shortfall) = statistics.shortfall() {
-        Some(shortfall)
+        Some(said(stderr, "").map_or(shortfall.clone(), |cause| format!("{shortfall}: {cause}")))
     } else if let Some(failure) = verdicts.iter().find_map(|line| line.strip_prefix("FAIL")) {
         Some(Some(failure.trim_start_matches([':', ' '])).filter(|it| !it.is_empty()).unwrap_or("wrong result").into())
     } else if !verdicts.contains(&"PASS") {
@@ -118,11 +120,15 @@ fn fault(statistics: &Statistics, Finished { stdout, stderr, .. }: &Finished, ke
     }
 }
 
-/// The checker's first finding and the line below it, which says where.
-fn finding(stderr: &str) -> Option<String> {
-    let mut lines = stderr.split_once("m2s-rs: check: ")?.1.lines();
-    let title = lines.next()?.split(" (").next()?;
-    Some(format!("{title} {}", lines.next().unwrap_or_default().trim()))
+/// The first message of the simulator's under this heading, with its source line if the next line gives one.
+fn said(stderr: &str, heading: &str) -> Option<String> {
+    let mut messages = stderr.split("m2s-rs: ").skip(1).filter(|message| !message.starts_with("warning: "));
+    let mut lines = messages.find_map(|message| message.strip_prefix(heading))?.lines();
+    let title = lines.next()?;
+    let title =
+        title.rsplit_once(" (").filter(|(_, count)| count.contains(" times;")).map_or(title, |(title, _)| title);
+    let place = lines.next().and_then(|line| line.trim_start().strip_prefix("at ")?.split(' ').next());
+    Some(place.map_or(title.into(), |place| format!("{title} at {place}")))
 }
 
 /// Why a simulator wrote no statistics. A panic's message follows the line that gives its place.

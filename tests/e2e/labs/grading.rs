@@ -37,6 +37,7 @@ fn only_the_students_kernel_counts() {
         )
     };
     let right = "for (int k = 0; k < 64; k++) out[k * 4096 + t] = in[k * 4096 + t] + 1;";
+    let overrun = "__shared__ volatile int a[256], b[256]; b[t % 256] = 0; __syncthreads(); a[t % 256 + 1] = 1;";
     let windows = "\u{feff}".to_owned() + &kernel("", right).replace('\n', "\r\n");
     let solution = lab.join("solution/coalescing.cu");
     let grades = expect(
@@ -63,8 +64,10 @@ fn only_the_students_kernel_counts() {
             ),
             (
                 kernel("", &format!("{right} out[t + 64 * 4096] = 0;")).into(),
-                "the checker found a mistake: out-of-bounds",
+                "the checker found a mistake: out-of-bounds global write at coalescing.cu:3",
             ),
+            (kernel("", overrun).into(), "out-of-bounds shared write"),
+            (("#include <cassert>\n".to_owned() + &kernel("", "assert(t > 0);")).into(), "an assertion failed"),
         ],
     );
     assert_eq!(value(&grades[1], "the speed-up over by_rows"), value(&grades[2], "the speed-up over by_rows"));

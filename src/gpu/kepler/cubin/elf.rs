@@ -14,6 +14,9 @@ pub(super) const MACHINE_CUDA: u16 = 190;
 /// From this version of the format on (CUDA 12.8), the architecture lies one byte higher in the flags.
 const ABI_WITH_SHIFTED_FLAGS: u8 = 8;
 
+/// The section in which `-lineinfo` keeps the PTX. It is never loaded, but the checker reads it.
+pub(super) const PTX_SECTION: &str = ".nv_debug_ptx_txt";
+
 pub(super) fn malformed(why: impl ToString) -> CubinError {
     CubinError::malformed("cubin", why)
 }
@@ -54,7 +57,7 @@ pub struct Section {
     pub name: String,
     pub role: Role,
     pub header: SectionHeader,
-    /// Empty if the section is ignored or starts as zeros.
+    /// Empty if the section starts as zeros, or is ignored and is not the PTX.
     pub data: Vec<u8>,
     pub relocations: Vec<Relocation>,
 }
@@ -200,7 +203,7 @@ fn read_sections(elf: &Elf, bytes: &[u8]) -> Result<Vec<Section>, CubinError> {
         let role = Role::of(name);
         let is_stored = header.sh_type != SHT_NOBITS
             && name != ".nv.global"
-            && !matches!(role, Role::Shared | Role::Local | Role::Ignored);
+            && (name == PTX_SECTION || !matches!(role, Role::Shared | Role::Local | Role::Ignored));
         let data = if is_stored { slice(bytes, header.sh_offset, header.sh_size) } else { Some(&[][..]) };
         let data = data.ok_or_else(|| malformed(format!("section {name} is cut off")))?;
         // Sections could overlap, so the size of the file does not bound their sum.

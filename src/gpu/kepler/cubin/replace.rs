@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use goblin::elf::sym::STT_OBJECT;
 
 use super::attributes::{self, FRAME_SIZE, STACK_SIZE};
-use super::elf::{Role, Section, Symbol};
+use super::elf::{PTX_SECTION, Role, Section, Symbol};
 use super::{Cubin, CubinError, Kernel, Placement};
 
 fn misfit(why: String) -> CubinError {
@@ -39,6 +39,8 @@ impl Cubin {
 
         let mut merged = self.clone();
         merged.retire_kernels(new, first_symbol);
+        // The program's PTX describes the old kernels.
+        merged.sections.iter_mut().filter(|section| section.name == PTX_SECTION).for_each(|it| *it = Section::null());
         for (index, symbol) in new.symbols.iter().enumerate() {
             let moved = Symbol { section: section_of(symbol.section), ..symbol.clone() };
             merged.symbols.push(if shared.contains_key(&index) { Symbol::default() } else { moved });

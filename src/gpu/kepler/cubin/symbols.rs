@@ -5,8 +5,7 @@ use std::ops::Range;
 use goblin::elf::sym::STT_OBJECT;
 
 use super::Cubin;
-use super::bytes::slice;
-use super::elf::Role;
+use super::elf::{PTX_SECTION, Role};
 
 /// `R_CUDA_ABS32_23` and `R_CUDA_ABS32_LO_23`, which put the low word of an address in an instruction.
 const LOW_WORD_RELOCATIONS: [u32; 2] = [12, 13];
@@ -25,10 +24,10 @@ impl Cubin {
         self.sections.iter().any(|section| section.name.starts_with(".nv_debug_info_reg_sass"))
     }
 
-    /// The PTX that it was made from, which `-lineinfo` keeps. `file` is what this cubin was parsed from.
-    pub fn embedded_ptx(&self, file: &[u8]) -> Option<String> {
-        let header = &self.sections.iter().find(|section| section.name == ".nv_debug_ptx_txt")?.header;
-        Some(String::from_utf8_lossy(slice(file, header.sh_offset, header.sh_size)?).replace('\0', "\n"))
+    /// The PTX that it was made from, which `-lineinfo` keeps.
+    pub fn embedded_ptx(&self) -> Option<String> {
+        let section = self.sections.iter().find(|section| section.name == PTX_SECTION)?;
+        Some(String::from_utf8_lossy(&section.data).replace('\0', "\n"))
     }
 
     /// Only `-G` and `-rdc` leave these symbols.

@@ -40,7 +40,7 @@ impl Cubin {
             let is_code = section.role == Role::Code;
             let header = SectionHeader {
                 sh_type: if section.data.is_empty() { SHT_NOBITS } else { section.header.sh_type },
-                sh_size: if section.role == Role::Ignored { 0 } else { section.header.sh_size },
+                sh_size: if section.role == Role::Ignored { section.data.len() as u64 } else { section.header.sh_size },
                 sh_link: if is_code || section.role == Role::Attributes { SYMBOLS } else { 0 },
                 sh_info: if is_code { section.header.sh_info } else { number(section.owner()) },
                 ..section.header.clone()
@@ -76,7 +76,8 @@ impl Cubin {
     }
 
     fn kept_sections(&self) -> Vec<usize> {
-        let mut is_kept: Vec<bool> = self.sections.iter().map(|section| section.role != Role::Ignored).collect();
+        let mut is_kept: Vec<bool> =
+            self.sections.iter().map(|it| it.role != Role::Ignored || !it.data.is_empty()).collect();
         let defining = self.symbols.iter().filter(|symbol| symbol.kind != STT_SECTION).map(|symbol| symbol.section);
         defining.filter(|index| (1..self.sections.len()).contains(index)).for_each(|index| is_kept[index] = true);
         (0..is_kept.len()).filter(|&index| is_kept[index]).collect()

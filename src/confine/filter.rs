@@ -55,7 +55,7 @@ pub struct Gaps {
 
 /// Tests of arguments, by their positions, which must all hold. With none, any call matches.
 type Tests = Vec<(u8, SeccompCmpOp, u64)>;
-/// The names of some calls, and when they match.
+/// The names of some calls, and when they match. A call with several rows must have tests in each.
 type Row = (&'static str, Tests);
 
 pub fn programs(subject: Subject, gaps: Gaps) -> Result<Vec<BpfProgram>, BackendError> {
@@ -91,9 +91,9 @@ fn refused(subject: Subject, gaps: Gaps) -> Vec<Row> {
         rows.extend([libc::F_SETOWN, F_SETOWN_EX].map(|command| ("fcntl", vec![(1, Eq, command as u64)])));
     }
     if gaps.local_sockets {
-        // One of a pair of datagram sockets can be pointed at any other. A raw one is such a socket too.
-        let pair_of = |kind| ("socketpair", vec![(1, MaskedEq(SOCKET_TYPE_BITS), kind as u64)]);
-        rows.extend([pair_of(libc::SOCK_DGRAM), pair_of(libc::SOCK_RAW), ("bind connect", vec![])]);
+        // A datagram socket can send to any name without connecting, even one of a pair. A raw one is the same.
+        let of_kind = |kind| ("socket socketpair", vec![(1, MaskedEq(SOCKET_TYPE_BITS), kind as u64)]);
+        rows.extend([of_kind(libc::SOCK_DGRAM), of_kind(libc::SOCK_RAW), ("bind connect", vec![])]);
     }
     rows
 }
@@ -114,10 +114,29 @@ fn program(rows: Vec<Row>, matched: SeccompAction, otherwise: SeccompAction) -> 
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
+
+    use super::*;
+
+    #[test]
+    fn the_filter_alone_closes_the_gaps_of_an_old_landlock() {
+        let folder = tempfile::tempdir().unwrap();
+        let name = folder.path().join("socket");
+        let _listener = UnixListener::bind(&name).unwrap();
+        let filtered = || {
+            let programs = programs(Subject::Command, Gaps { signals: true, local_sockets: true }).unwrap();
+            programs.iter().for_each(|program| seccompiler::apply_filter(program).unwrap());
+            let refused =
+                [UnixStream::connect(&name).is_err(), UnixDatagram::unbound().is_err(), UnixDatagram::pair().is_err()];
+            (refused, nix::sys::signal::kill(nix::unistd::getpid(), None).is_err(), UnixStream::pair().is_ok())
+        };
+        assert_eq!(std::thread::scope(|scope| scope.spawn(filtered).join().unwrap()), ([true; 3], true, true));
+    }
+
     #[test]
     fn every_allowed_name_is_a_system_call() {
         // The second is aarch64's name for `newfstatat`.
         let is_known = |name: &&str| name.parse::<syscalls::x86_64::Sysno>().is_ok() || *name == "fstatat";
-        assert_eq!(super::ALLOWED.split_whitespace().find(|name| !is_known(name)), None);
+        assert_eq!(ALLOWED.split_whitespace().find(|name| !is_known(name)), None);
     }
 }

@@ -14,6 +14,7 @@ mod labs;
 mod multi2sim;
 mod output;
 mod process;
+mod replacements;
 mod report;
 mod run;
 mod setup;

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::CommandLine;
 use super::failure::{Failure, Outcome};
 use super::watch::Watch;
+use super::{CommandLine, replacements};
 use crate::machine::{Ending, Results};
 use crate::observe::{Event, Kind, Kinds, Observer};
 use crate::sweep::{Point, Run};
@@ -21,7 +21,15 @@ pub struct Args {
 pub fn run(args: &Args, extensions: CommandLine) -> Outcome {
     let point = Point::at(std::path::absolute(&args.folder)?);
     let Some(_claim) = point.claim()? else { return Ok(0) };
-    let Run { simulation, timeout_seconds, recorder } = point.prepare_run(&extensions.policies)?;
+    let Run { mut simulation, replace_kernels, timeout_seconds, recorder } = point.prepare_run(&extensions.policies)?;
+    match replace_kernels.as_deref().map(replacements::read).transpose() {
+        Ok(kernels) => simulation.replacements = kernels.unwrap_or_default(),
+        Err(problem) => {
+            point.record(None, Some(problem), Vec::new(), &recorder)?;
+            return Ok(0);
+        }
+    }
+    let kernels = simulation.replacements.clone();
     let heap = extensions.heap;
     let simulation = extensions.equip(simulation).observer(Box::new(Diagnostics::default()));
     let mut watch = Watch::start(false, timeout_seconds)?;
@@ -31,10 +39,12 @@ pub fn run(args: &Args, extensions: CommandLine) -> Outcome {
         Ok(Results { ending: ending @ Ending::Interrupted(_), .. }) => return Ok(ending.exit().status),
         Ok(Results { statistics, mut observers, errors, .. }) => {
             errors.into_iter().next().map_or(Ok(()), |error| Err(Failure::new(error)))?;
-            let Diagnostics { fault, warnings } =
+            let Diagnostics { fault, mut warnings } =
                 observers.find::<Diagnostics>().map(std::mem::take).unwrap_or_default();
             let status = statistics.exit.status;
-            let problem = fault.or((status != 0).then(|| format!("exit status {status}")));
+            let used = replace_kernels.map_or(Ok(None), |file| replacements::check_used(&file, &kernels));
+            let unreplaced = used.map(|warning| warnings.extend(warning)).err();
+            let problem = unreplaced.or(fault).or((status != 0).then(|| format!("exit status {status}")));
             point.record(Some(&statistics), problem, warnings, &recorder)?;
         }
     }

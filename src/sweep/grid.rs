@@ -116,6 +116,7 @@ impl<'a> Grid<'a> {
             environment: self.plan.environment.clone(),
             directory: self.plan.folder.clone(),
             stdin: position.program.stdin.clone(),
+            replace_kernels: position.program.replace_kernels.clone(),
             run: self.plan.run.clone(),
         }
     }
@@ -127,7 +128,8 @@ fn label(plan: &Plan, program: &Program) -> String {
         (&other.path, &other.build) == (&program.path, &program.build) && other.stdin != program.stdin
     };
     let stdin = program.stdin.as_ref().filter(|_| plan.programs.iter().any(is_twin)).map(|file| format!("< {file}"));
-    [std::slice::from_ref(&program.path), &program.build[..], stdin.as_slice()].concat().join(" ")
+    let kernels = program.replace_kernels.as_ref().map(|file| format!("with {file}"));
+    [std::slice::from_ref(&program.path), &program.build[..], kernels.as_slice(), stdin.as_slice()].concat().join(" ")
 }
 
 /// A digest of all that is known to change a result before the point runs.

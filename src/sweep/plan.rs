@@ -49,6 +49,8 @@ pub struct Program {
     /// Further files that it depends on. When one changes, its points run again.
     pub inputs: Vec<String>,
     pub stdin: Option<String>,
+    /// As for `m2s-rs run --replace-kernels`.
+    pub replace_kernels: Option<String>,
 }
 
 /// The options of `m2s-rs run` that are the same for every point.
@@ -132,6 +134,7 @@ struct ProgramEntry {
     #[serde(default)]
     inputs: Words,
     stdin: Option<String>,
+    replace_kernels: Option<String>,
 }
 
 impl Plan {
@@ -256,7 +259,7 @@ impl Plan {
     pub(super) fn named_files(&self) -> impl Iterator<Item = &Path> {
         let of_programs = self.programs.iter().flat_map(|program| {
             let words = program.arguments.iter().flatten().chain(&program.build);
-            words.chain(&program.inputs).chain(&program.stdin).chain([&program.path])
+            words.chain(&program.inputs).chain(&program.stdin).chain(&program.replace_kernels).chain([&program.path])
         });
         of_programs.chain(&self.configs).map(Path::new).chain([self.path.as_path()])
     }
@@ -283,6 +286,7 @@ fn program(entry: Value, common_arguments: &[Vec<String>]) -> std::result::Resul
         build: entry.build.0,
         inputs: entry.inputs.0,
         stdin: entry.stdin,
+        replace_kernels: entry.replace_kernels,
     })
 }
 

@@ -40,6 +40,7 @@ pub struct Job {
     pub environment: BTreeMap<String, String>,
     pub directory: PathBuf,
     pub stdin: Option<String>,
+    pub replace_kernels: Option<String>,
     pub run: RunOptions,
 }
 
@@ -58,6 +59,8 @@ pub struct Verdict {
 /// A point's run, ready to start.
 pub struct Run {
     pub simulation: Simulation,
+    /// The file whose kernels are yet to take the place of the program's.
+    pub replace_kernels: Option<PathBuf>,
     /// The host time that it may take.
     pub timeout_seconds: Option<u64>,
     pub recorder: Arc<Recorder>,
@@ -132,9 +135,11 @@ impl Point {
             fs::remove_dir_all(&private).map_err(at(&private))?;
         }
         let recorder = Arc::new(Recorder::new(home.clone(), own, digests));
-        if let Some(stdin) = job.stdin.as_ref().and_then(|name| home.join(name).canonicalize().ok()) {
-            recorder.note(&stdin, Use::Read, stdin.starts_with(&home));
+        for file in job.stdin.iter().chain(&job.replace_kernels).filter_map(|name| home.join(name).canonicalize().ok())
+        {
+            recorder.note(&file, Use::Read, file.starts_with(&home));
         }
+        let replace_kernels = job.replace_kernels.map(|name| home.join(name));
         let mut simulation = Simulation::new(&job.executable)
             .args(job.arguments)
             .environment(job.environment)
@@ -156,7 +161,7 @@ impl Point {
             home,
             private,
         });
-        Ok(Run { simulation, timeout_seconds: job.run.timeout_seconds, recorder })
+        Ok(Run { simulation, replace_kernels, timeout_seconds: job.run.timeout_seconds, recorder })
     }
 
     /// Stores the result, which makes the point done.

@@ -54,6 +54,7 @@ impl Store<'_> {
         let contents = read(&program.path)?;
         let inputs = program.inputs.iter().map(read).collect::<Result<Vec<_>, _>>()?;
         let stdin = program.stdin.as_ref().map(read).transpose()?;
+        let kernels = program.replace_kernels.as_ref().map(read).transpose()?;
         let real = source.canonicalize().map_err(about(source))?;
         let (path, place) = if Toolchain::is_source(source) {
             (self.build(program, &inputs)?, None)
@@ -62,7 +63,7 @@ impl Store<'_> {
         } else {
             (self.copy(source, &contents).map_err(about(source))?, Some(seen_by_guest(&follow_links(source))))
         };
-        let parts = serde_json::json!([self.version, contents, path.file_name(), place, inputs, stdin]);
+        let parts = serde_json::json!([self.version, contents, path.file_name(), place, inputs, stdin, kernels]);
         let identity = digest([parts.to_string().as_bytes()]);
         Ok(Executable { path, place, origin: real.parent().unwrap_or(&real).into(), identity })
     }

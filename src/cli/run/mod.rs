@@ -12,7 +12,7 @@ mod table;
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener};
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueHint;
 use confine::ConfineArgs;
@@ -20,15 +20,13 @@ use observe::ObserveArgs;
 use results::ResultFiles;
 use skip_ahead::SkipAheadArgs;
 
-use super::CommandLine;
-use super::disasm::LONGEST_FILE_MIB;
 use super::failure::{Failure, Outcome};
 
 use super::output::{claim_all, say, to_stderr, warn};
 use super::watch::Watch;
+use super::{CommandLine, replacements};
 use crate::config::Config;
-use crate::files::{OutputKind, read_at_most};
-use crate::gpu::kepler::asm::Replacements;
+use crate::files::OutputKind;
 use crate::machine::Results;
 use crate::observe::statistics::{Mode, StatisticsFormat};
 use crate::observe::{Event, Kind, Kinds, Observer};
@@ -159,19 +157,12 @@ pub fn run(args: Args, words: &[OsString], extensions: CommandLine) -> Outcome {
         statistics.profile = None;
     }
     let mut failures: Vec<Failure> = errors.into_iter().map(Failure::from).collect();
-    failures.extend(args.replace_kernels.as_ref().and_then(|file| check_replaced(file, &replacements).err()));
+    if let Some(file) = &args.replace_kernels {
+        let checked = replacements::check_used(file, &replacements);
+        failures.extend(checked.map(|warning| warning.map(warn)).err().map(Failure::new));
+    }
     failures.extend(files.save(&statistics));
     Ok(failures.into_iter().map(Failure::report).max().unwrap_or(statistics.exit.status))
-}
-
-/// The numbers of the program's own kernels must not pass for those of the replacements.
-fn check_replaced(file: &Path, replacements: &Replacements) -> Result<(), Failure> {
-    let unused = replacements.unused().map_err(Failure::at(file))?;
-    if let [first, others @ ..] = &unused[..] {
-        let others = if others.is_empty() { String::new() } else { format!(", nor {} others", others.len()) };
-        warn(format_args!("{}: the program loaded no kernel {first} to replace{others}", file.display()));
-    }
-    Ok(())
 }
 
 impl Args {
@@ -193,8 +184,7 @@ impl Args {
         }
         simulation.gpu.timed = self.skip_ahead.selection(mode)?;
         if let Some(file) = &self.replace_kernels {
-            let bytes = read_at_most(file, LONGEST_FILE_MIB).map_err(Failure::at(file))?;
-            simulation.replacements = Replacements::read(&bytes).map_err(Failure::at(file))?;
+            simulation.replacements = replacements::read(file).map_err(Failure::new)?;
         }
         simulation.sysroot = self.sysroot.clone();
         simulation.quotas = self.confine.quotas.quotas();

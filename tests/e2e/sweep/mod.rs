@@ -39,7 +39,7 @@ pub fn table(results: &Path) -> Vec<BTreeMap<String, String>> {
     rows(&results.join("results.csv"))
 }
 
-fn rows(file: &Path) -> Vec<BTreeMap<String, String>> {
+pub fn rows(file: &Path) -> Vec<BTreeMap<String, String>> {
     csv::Reader::from_path(file).unwrap().deserialize().map(Result::unwrap).collect()
 }
 
@@ -134,4 +134,30 @@ fn only_what_is_missing_or_changed_runs_again() {
     sweep(folder.path(), &["--retry"]).stderr_has("2 to run");
     fs::copy(echo(), folder.path().join("add")).unwrap();
     sweep(folder.path(), &[]).stderr_has("2 to run");
+}
+
+#[test]
+fn a_program_runs_with_the_kernels_that_the_plan_names() {
+    let entries =
+        ["slow", "other", "broken"].map(|name| format!("{{ path = 'add', replace_kernels = '{name}.sass' }}"));
+    let study = Study::new(&format!("programs = ['add', {}]", entries.join(", ")));
+    fs::copy(vector_add(), study.path("add")).unwrap();
+    let own = finish(m2s().args(["disasm", "--editable"]).arg(repo("examples/vector_add.cubin"))).success().stdout;
+    let with_nops = |count| own.replacen("\n    [", &("\nNOP".repeat(count) + "\n    ["), 1);
+    study.write("slow.sass", &with_nops(1));
+    study.write("other.sass", ".kernel other\nEXIT\n");
+    study.write("broken.sass", ".kernel other\nEXIST\n");
+    let instructions = |row: usize| study.column("warp_instructions")[row].parse::<u64>().unwrap();
+
+    study.sweep(&[]).expect_status(1);
+    assert_eq!(study.column("program")[..2], ["add", "add with slow.sass"]);
+    assert_eq!(study.column("status"), ["ok", "ok", "failed", "failed"]);
+    let problems = study.column("problem");
+    assert!(problems[2].contains("nothing was replaced") && problems[3].contains("EXIST"), "{problems:?}");
+    let added = instructions(1) - instructions(0);
+    assert!(added > 0);
+
+    study.write("slow.sass", &with_nops(2));
+    study.sweep(&[]).expect_status(1).stderr_has("1 to run");
+    assert_eq!(instructions(1) - instructions(0), 2 * added);
 }

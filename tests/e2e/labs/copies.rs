@@ -31,10 +31,18 @@ fn a_students_copy_has_the_checks_and_the_manual_and_does_not_lead_to_the_soluti
 #[test]
 fn the_crates_find_the_simulators_source() {
     let folder = labs(&[]);
-    for name in ["5-scheduler", "examples/custom-policy", "examples/custom-prefetcher", "examples/custom-predictor"] {
+    assert!(folder.path().join(".cargo/config.toml").exists());
+    for name in [
+        "5-scheduler",
+        "8-branch-predictor",
+        "examples/custom-policy",
+        "examples/custom-prefetcher",
+        "examples/custom-predictor",
+    ] {
         let mut cargo = Command::new(env!("CARGO"));
         let tree =
-            finish(cargo.args(["tree", "--offline", "--depth=1"]).current_dir(folder.path().join(name))).success();
+            finish(cargo.args(["tree", "--offline", "--edges=normal"]).current_dir(folder.path().join(name))).success();
         assert!(tree.stdout.contains("/simulator)"), "{}", tree.stdout);
+        assert!(!tree.stdout.contains("rustls") && !tree.stdout.contains("ratatui"), "{}", tree.stdout);
     }
 }

@@ -1,8 +1,10 @@
 //! The labs, as `m2s-rs labs` writes them, and their grading.
 
 mod copies;
+mod cpu;
 mod gpu;
 mod grading;
+mod sass;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -3,7 +3,7 @@
 //! In the repository:
 //!
 //! ```sh
-//! cargo run --release --example custom-policy -- run --set smx.warp_scheduler=youngest --stats s.json examples/vector_add.c
+//! cargo run --release --example custom-policy -- run --set smx.warp_scheduler=lowest-slot examples/vector_add.c
 //! ```
 //!
 //! In the labs' folder it is a crate of its own, which rebuilds in seconds.
@@ -13,12 +13,12 @@ use std::collections::BTreeMap;
 use m2s_rs::events::{Counter, Event, Kind, Kinds, Observer};
 use m2s_rs::policy::{Policies, WarpScheduler, Warps};
 
-/// Issues the ready warp that started last.
-struct YoungestFirst;
+/// Issues the ready warp in the lowest slot.
+struct LowestSlot;
 
-impl WarpScheduler for YoungestFirst {
+impl WarpScheduler for LowestSlot {
     fn pick(&mut self, warps: &Warps) -> Option<usize> {
-        warps.youngest(warps.ready())
+        warps.ready().first()
     }
 }
 
@@ -47,6 +47,6 @@ impl Observer for FullWarps {
 
 fn main() -> std::process::ExitCode {
     let mut policies = Policies::default();
-    policies.warp_schedulers.add("youngest", |_| Box::new(YoungestFirst));
+    policies.warp_schedulers.add("lowest-slot", |_| Box::new(LowestSlot));
     m2s_rs::CommandLine::default().policies(policies).observer(FullWarps::default()).run()
 }

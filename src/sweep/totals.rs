@@ -67,6 +67,7 @@ pub fn write(plan: &Plan, records: &[Record], speedups: &Speedups, output: &mut 
         let mut row = record.heading(plan);
         if let Some(statistics) = record.valid_statistics() {
             row.push(("launches".into(), statistics.kernels.len().to_string()));
+            row.extend(statistics.x86.timed_part.clone().map(|part| ("x86_timed_part".into(), part)));
             let figures = columns.iter().map(|&column| (column, of_program(record, &statistics, column)));
             add_figures(&mut row, figures.chain([("speedup", *speedup)]));
         }

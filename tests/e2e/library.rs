@@ -31,7 +31,7 @@ fn a_users_crate_gets_the_command_line_with_its_own_policy_and_counter() {
         let stats = run_with(Command::new(example("custom-policy")), &options, vector_add(), &[]).success().stats;
         serde_json::from_value::<m2s_rs::statistics::Statistics>(stats).unwrap().kernels.remove(0)
     };
-    let (own, built_in) = (launch("youngest"), launch("gto"));
+    let (own, built_in) = (launch("lowest-slot"), launch("gto"));
     assert_ne!(own.cycles, built_in.cycles);
     // Every lane executes every instruction, but for the exit of threads past the end in each of the 2048 warps.
     assert_eq!(own.metrics.get("full_warp_instructions"), Some((own.warp_instructions - 2048) as f64));

@@ -70,7 +70,7 @@ fn core_rows(x86: &CpuTotals) -> Vec<Vec<String>> {
 }
 
 fn function_rows(x86: &CpuTotals, cycles: u64) -> Vec<Vec<String>> {
-    let headings = ["function", "cycles", "share", "IPC", "mispredicted", "L1 load misses", "from DRAM"];
+    let headings = ["function", "cycles", "share", "IPC", "mispredicted", "loads that waited", "for DRAM"];
     let rows = x86.functions.iter().take(MOST_FUNCTIONS).filter_map(|function| {
         let metrics = &function.metrics;
         let share = Some(metrics.get("cycles")? / cycles as f64).filter(|&share| share >= LEAST_SHARE)?;

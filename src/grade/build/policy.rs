@@ -1,6 +1,7 @@
 //! A submission that gives a policy in Rust. Cargo builds the simulator's library once, in the lab's crate; each
 //! submission then costs one call of rustc, which runs no build script and no macro of the student's.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -37,6 +38,8 @@ pub struct Policy {
     sysroot: PathBuf,
     /// The simulator's library.
     library: PathBuf,
+    /// The folders of the libraries that it depends on.
+    dependencies: BTreeSet<PathBuf>,
 }
 
 /// One of Cargo's messages about what it has built.
@@ -66,30 +69,29 @@ impl Policy {
             &["build", "--release", "--lib", "--package=m2s-rs", "--message-format=json-render-diagnostics"],
         )?;
         let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
+        let has_extension = |file: &PathBuf, wanted| file.extension().is_some_and(|extension| extension == wanted);
+        let mut files = Vec::from_iter(artifacts.flat_map(|artifact| artifact.filenames));
         // What was asked for is built last.
-        let library =
-            artifacts.flat_map(|it| it.filenames).rfind(|file| file.extension().is_some_and(|it| it == "rlib"));
+        let library = files.iter().rfind(|file| has_extension(file, "rlib")).cloned();
         let library = library.ok_or_else(|| Setback::plain("cargo built no library"))?;
-        Ok(Self { program, epilogue: EPILOGUE.replace("FIELD", field), sysroot, library })
-    }
-
-    /// The folder of the libraries that the simulator's depends on. Cargo may name a copy in the folder above.
-    fn dependencies(&self) -> PathBuf {
-        let folder = self.library.parent().unwrap_or(Path::new("/"));
-        if folder.ends_with("deps") { folder.to_owned() } else { folder.join("deps") }
+        files.retain(|file| has_extension(file, "rlib") && *file != library);
+        let dependencies = files.iter().filter_map(|file| file.parent().map(Path::to_owned)).collect();
+        Ok(Self { program, epilogue: EPILOGUE.replace("FIELD", field), sysroot, library, dependencies })
     }
 }
 
 impl Builder for Policy {
     fn build(&self, workspace: &Workspace, source: &str) -> Result<Built, Setback> {
-        let (folder, dependencies) = (workspace.build_folder(), self.dependencies());
+        let folder = workspace.build_folder();
         let submission = workspace.stage(&(source.to_owned() + &self.epilogue))?;
         fs::write(folder.join("root.rs"), ROOT.replace("SUBMISSION", &submission.to_string_lossy()))?;
-        let mut rustc =
-            workspace.confined(self.sysroot.join("bin/rustc"), &folder, &[&self.sysroot, &dependencies, &self.library]);
+        let readable =
+            Vec::from_iter(self.dependencies.iter().chain([&self.sysroot, &self.library]).map(PathBuf::as_path));
+        let mut rustc = workspace.confined(self.sysroot.join("bin/rustc"), &folder, &readable);
         rustc.args(["--edition=2024", "-O", "-Cstrip=symbols", "--error-format=short", "-o", "simulator", "root.rs"]);
         rustc.arg(format!("--extern=m2s_rs={}", self.library.display()));
-        workspace.build(rustc.arg(format!("-Ldependency={}", dependencies.display())))?;
+        rustc.args(self.dependencies.iter().map(|folder| format!("-Ldependency={}", folder.display())));
+        workspace.build(&mut rustc)?;
         Ok(Built { program: self.program.clone(), kernel: None, simulator: Some(folder.join("simulator")) })
     }
 }

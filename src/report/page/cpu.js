@@ -14,7 +14,7 @@ const CPU_CAUSES = [
   ["tlb", "TLB", "#76b7b2"],
   ["stores", "stores", "#bab0ac"],
 ];
-const CPU_HEADINGS = ["cycles", "share", "where they went", "instructions", "IPC", "mispredicted", "L1 load misses", "from DRAM"];
+const CPU_HEADINGS = ["cycles", "share", "where they went", "instructions", "IPC", "mispredicted", "loads that waited", "for DRAM"];
 
 const hasTimedCpu = (run) => run.x86.cycles != null;
 

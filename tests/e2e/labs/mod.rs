@@ -43,7 +43,11 @@ fn with_built_library(command: &mut Command, folder: &Path) {
     let is_library =
         |path: &PathBuf| path.to_string_lossy().contains("/libm2s_rs-") && path.extension().unwrap() == "rlib";
     let library = deps.filter(is_library).max_by_key(|path| path.metadata().unwrap().modified().unwrap()).unwrap();
-    fs::write(folder.join("messages"), serde_json::json!({"filenames": [library]}).to_string()).unwrap();
+    // As with Cargo, the library that was asked for is named by a copy, apart from those that it depends on.
+    let copy = folder.join("libm2s_rs.rlib");
+    std::os::unix::fs::symlink(&library, &copy).unwrap();
+    let messages = [library, copy].map(|file| serde_json::json!({"filenames": [file]}).to_string());
+    fs::write(folder.join("messages"), messages.join("\n")).unwrap();
     let cargo = source("cargo", "#!/bin/sh\ncat \"$(dirname \"$0\")/messages\"\n");
     finish(Command::new("install").arg(cargo).arg(folder)).success();
     command.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));

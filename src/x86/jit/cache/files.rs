@@ -12,6 +12,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::PathBuf;
 
 use bytemuck::{Pod, Zeroable};
+use nix::sys::resource::{Resource, getrlimit};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
@@ -22,8 +23,8 @@ use super::PageCode;
 /// Beyond either of these, the oldest files are removed.
 const MOST_BYTES: u64 = 256 << 20;
 const MOST_FILES: usize = 1024;
-/// Each file that is read stays open, and guests need the host's descriptors too.
-const MOST_OPEN_FILES: usize = 128;
+/// Each file that is read stays open. Guests need the host's descriptors too, so the cache takes one in this many.
+const SHARE_OF_DESCRIPTORS: u64 = 32;
 
 /// Where a part of a file is.
 #[derive(Clone, Copy, Pod, Zeroable, Serialize, Deserialize)]
@@ -38,14 +39,16 @@ pub struct Folder {
     path: PathBuf,
     /// What tells this build of the simulator from any other.
     build: [i64; 6],
-    open_files: usize,
+    /// How many more files may be opened.
+    may_open: u64,
 }
 
 impl Folder {
     pub fn new(path: PathBuf) -> Option<Self> {
-        let it = fs::metadata("/proc/self/exe").ok()?;
+        let it = fs::metadata(own_file()?).ok()?;
         let build = [it.ino() as i64, it.len() as i64, it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()];
-        Some(Self { path, build, open_files: 0 })
+        let descriptors = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(_, hard)| hard);
+        Some(Self { path, build, may_open: (descriptors / SHARE_OF_DESCRIPTORS).min(MOST_FILES as u64) })
     }
 
     /// The path of an object's file, and the seed of its checksums, which no file of another name passes.
@@ -55,13 +58,13 @@ impl Folder {
     }
 
     pub fn open(&mut self, key: u128) -> Option<CodeFile> {
-        let (path, seed) = (self.open_files < MOST_OPEN_FILES).then(|| self.name_of(key))?;
+        let (path, seed) = (self.may_open > 0).then(|| self.name_of(key))?;
         let file = File::open(path).ok()?;
         let (bytes, mut last) = (file.metadata().ok()?.len(), Extent::zeroed());
         file.read_exact_at(bytemuck::bytes_of_mut(&mut last), bytes.checked_sub(size_of::<Extent>() as u64)?).ok()?;
         let file = CodeFile { file, bytes, seed, index: BTreeMap::new() };
         let index = postcard::from_bytes(&file.part(last)?).ok()?;
-        self.open_files += 1;
+        self.may_open -= 1;
         Some(CodeFile { index, ..file })
     }
 
@@ -108,6 +111,14 @@ impl Folder {
     }
 }
 
+/// The file that this code runs from. `/proc/self/exe` may be a loader or an emulator instead.
+fn own_file() -> Option<String> {
+    let (maps, here) = (fs::read_to_string("/proc/self/maps").ok()?, own_file as *const () as usize);
+    let end_of = |line: &str| usize::from_str_radix(line.split(['-', ' ']).nth(1)?, 16).ok();
+    let line = maps.lines().find(|line| end_of(line).is_some_and(|end| end > here))?;
+    Some(line[line.find('/')?..].into())
+}
+
 pub struct CodeFile {
     file: File,
     bytes: u64,
@@ -137,6 +148,11 @@ mod tests {
     use std::time::{Duration, UNIX_EPOCH};
 
     use super::*;
+
+    #[test]
+    fn the_build_is_told_by_the_running_executable() {
+        assert_eq!(own_file().map(PathBuf::from), std::env::current_exe().ok());
+    }
 
     #[test]
     fn the_oldest_files_go_when_the_folder_is_full() {

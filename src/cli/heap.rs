@@ -7,6 +7,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::c_void;
+use std::hint::black_box;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -15,13 +16,14 @@ use std::time::Duration;
 
 use nix::unistd::gettid;
 
-use crate::mem::Allowance;
+use crate::mem::{Allowance, HUGE_PAGE};
 
 /// The first reserve is the address space that is free as a run starts, divided by this, up to a limit.
 const RESERVE_DIVISOR: u64 = 8;
 const MOST_RESERVE_BYTES: u64 = 128 << 20;
 /// Statistics are written as a stream, which needs little.
 const RESCUE_BYTES: usize = 2 << 20;
+const HUGE_BYTES: usize = 16 << 20;
 
 /// Saves what can be saved of a run, and gives what the user should be told.
 pub(super) type Rescue = Box<dyn FnOnce() -> String + Send>;
@@ -100,6 +102,22 @@ impl Heap {
     pub(super) fn hold_back(&self) {
         self.for_rescue.hold(RESCUE_BYTES);
         self.for_stopping.hold((Allowance::left() / RESERVE_DIVISOR).min(MOST_RESERVE_BYTES) as usize);
+    }
+
+    /// Asks for the next few megabytes in huge pages. Otherwise faults on fresh pages take a tenth of a short run.
+    pub(super) fn prefer_huge_pages(&self) {
+        if Allowance::now().is_some() {
+            return;
+        }
+        // Once glibc has freed a large block, it takes smaller ones from its heap, and leaves their room there afterwards.
+        drop(black_box(Vec::<u8>::with_capacity(HUGE_BYTES + HUGE_PAGE)));
+        let mut block = Vec::<u8>::with_capacity(HUGE_BYTES);
+        let start = block.as_mut_ptr().map_addr(|start| start.next_multiple_of(HUGE_PAGE));
+        // SAFETY: the range lies in the block, and this advice changes no contents.
+        unsafe { libc::madvise(start.cast(), HUGE_BYTES - HUGE_PAGE, libc::MADV_HUGEPAGE) };
+        // What lies before the first huge page stays taken, and untouched.
+        block.shrink_to(start.addr() - block.as_ptr().addr());
+        std::mem::forget(block);
     }
 
     /// Says what to do if the process must abort for want of memory.

@@ -80,7 +80,7 @@ impl Watch {
 
     /// Keeps memory back until the watch ends, and stops the run when the rest is used up.
     pub fn guard_memory(&mut self, heap: Option<&'static Heap>) {
-        self.heap = heap.inspect(|heap| heap.hold_back());
+        self.heap = heap.inspect(|heap| heap.hold_back()).inspect(|heap| heap.prefer_huge_pages());
     }
 
     /// Stops the run if the simulator holds far more than its guests' `quota`. They can make it keep things that the quota

@@ -27,6 +27,12 @@ pub trait Observer: Any {
         &[]
     }
 
+    /// Whether it looks at the arguments and constants in a launch's start. It is no part of the supported interface.
+    #[doc(hidden)]
+    fn wants_operands(&self) -> bool {
+        true
+    }
+
     /// Sees one event of a wanted kind.
     fn observe(&mut self, event: &Event);
 
@@ -125,6 +131,11 @@ impl Observers {
     #[inline]
     pub fn wants(&self, kind: Kind) -> bool {
         self.wanted.contains(kind)
+    }
+
+    /// Whether a launch's start needs its arguments and constants.
+    pub fn wants_operands(&self) -> bool {
+        self.observers.iter().any(|(kinds, observer)| kinds.contains(Kind::Launch) && observer.wants_operands())
     }
 
     /// Says whose caches and DRAM the next events come from, which those parts do not know themselves.

@@ -197,6 +197,10 @@ impl Observer for Profiler {
         first.filter(|_| smxs.all(|smx| smx == first))
     }
 
+    fn wants_operands(&self) -> bool {
+        false
+    }
+
     fn observe(&mut self, event: &Event) {
         match event {
             Event::CudaCall(CudaCall { thread, name, started, ended, .. }) => {

@@ -7,6 +7,7 @@ use super::copy::BookedCopy;
 use super::exec::Grid;
 use super::launch::LaunchId;
 use super::services::Services;
+use super::state::WARP_SIZE;
 use super::state::{Block, KernelFault};
 use crate::clock::SimTime;
 use crate::mem::{AddressSpace, Spaces};
@@ -30,6 +31,14 @@ pub struct Executed {
     pub warp_instructions: u64,
     /// The active lanes of each warp instruction, whether or not its guard let them act.
     pub thread_instructions: u64,
+}
+
+impl Executed {
+    /// So many warp instructions, in which so many lanes in all were inactive.
+    #[inline]
+    pub fn of_warps(warp_instructions: u64, idle_lanes: u64) -> Self {
+        Self { warp_instructions, thread_instructions: warp_instructions * WARP_SIZE as u64 - idle_lanes }
+    }
 }
 
 impl std::ops::AddAssign for Executed {

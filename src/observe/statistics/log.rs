@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::KernelStatistics;
+use super::{KernelStatistics, Metrics};
 
 /// One entry for each launch, by its number. Copies share the entries, so that they can be saved even when the
 /// simulation cannot return.
@@ -25,11 +25,14 @@ impl LaunchLog {
         entries.push(launch);
     }
 
-    /// Changes the entry of launch `number`.
-    pub fn update(&self, number: u64, change: impl FnOnce(&mut KernelStatistics)) {
+    /// Changes the entry of launch `number`. `change` is also shown the metrics of the launch before.
+    pub fn update(&self, number: u64, change: impl FnOnce(&mut KernelStatistics, &Metrics)) {
         let mut entries = self.entries();
         let (earlier, rest) = entries.split_at_mut(number as usize);
-        change(&mut rest[0]);
+        match earlier.last() {
+            Some(before) => change(&mut rest[0], &before.metrics),
+            None => change(&mut rest[0], &Metrics::default()),
+        }
         rest[0].metrics.share_names_with(earlier);
     }
 

@@ -8,9 +8,6 @@ use serde_json::Number;
 
 use super::KernelStatistics;
 
-/// A timed launch has fewer metrics. Growing a list step by step would take longer than a short launch does.
-const USUAL_ROOM: usize = 256;
-
 /// The metrics of one launch, or of a part of the CPU's work. One that has no value, such as a hit rate with no accesses, is absent.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metrics {
@@ -48,12 +45,37 @@ impl Metrics {
         }
     }
 
+    /// Collects `metrics`, which is quicker if their names are the very strings that `earlier` has.
+    pub(crate) fn like<Name: Into<Cow<'static, str>>>(
+        earlier: &Self,
+        metrics: impl Iterator<Item = (Name, f64)>,
+    ) -> Self {
+        let (mut own_names, mut values) = (None, Vec::with_capacity(earlier.values.len()));
+        metrics.filter(|(_, value)| value.is_finite()).for_each(|(name, value)| {
+            let name = name.into();
+            if own_names.is_some()
+                || !earlier.names.get(values.len()).is_some_and(|known| std::ptr::eq(&**known, &*name))
+            {
+                own_names.get_or_insert_with(|| earlier.names[..values.len()].to_vec()).push(name);
+            }
+            values.push(value);
+        });
+        values.shrink_to_fit();
+        let names = match own_names {
+            None if values.len() == earlier.names.len() => Arc::clone(&earlier.names),
+            names => Arc::new(names.unwrap_or_else(|| earlier.names[..values.len()].to_vec())),
+        };
+        Self { names, values }
+    }
+
     /// Saves memory if one of the latest launches has the same metrics, as those that lie close together mostly do.
     pub(super) fn share_names_with(&mut self, earlier: &[KernelStatistics]) {
         let is_same = |(own, other): (&Cow<str>, &Cow<str>)| std::ptr::eq(&**own, &**other) || own == other;
         let mut latest = earlier.iter().rev().take(8).map(|launch| &launch.metrics.names);
-        let same =
-            latest.find(|names| self.names.len() == names.len() && self.names.iter().zip(names.iter()).all(is_same));
+        let same = latest.find(|names| {
+            Arc::ptr_eq(&self.names, names)
+                || self.names.len() == names.len() && self.names.iter().zip(names.iter()).all(is_same)
+        });
         if let Some(names) = same {
             self.names = Arc::clone(names);
         }
@@ -66,14 +88,7 @@ impl Metrics {
 
 impl<Name: Into<Cow<'static, str>>> FromIterator<(Name, f64)> for Metrics {
     fn from_iter<I: IntoIterator<Item = (Name, f64)>>(metrics: I) -> Self {
-        let (mut names, mut values) = (Vec::with_capacity(USUAL_ROOM), Vec::with_capacity(USUAL_ROOM));
-        metrics.into_iter().filter(|(_, value)| value.is_finite()).for_each(|(name, value)| {
-            names.push(name.into());
-            values.push(value);
-        });
-        names.shrink_to_fit();
-        values.shrink_to_fit();
-        Self { names: Arc::new(names), values }
+        Self::like(&Self::default(), metrics.into_iter())
     }
 }
 

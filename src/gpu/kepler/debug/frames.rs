@@ -20,7 +20,7 @@ type Reader<'a> = EndianSlice<'a, LittleEndian>;
 const ALIGNMENT: u32 = 4;
 /// The top byte of the number of a general register.
 const GENERAL_REGISTER: u64 = 5;
-const STACK_POINTER: u8 = 1;
+const STACK_POINTER: u8 = Register::STACK_POINTER.0;
 
 /// The instruction that a lane executes next, then the return address of each call that it is in, innermost first.
 /// It is empty if the lane has exited.

@@ -228,7 +228,7 @@ impl Stops {
     /// The user wants the line of the access, and the variables that are last used there.
     fn stops_for(&self, hits: Vec<Hit>, site: &Site, step: &Step) -> Vec<Stop> {
         let stop = |Hit { lane, kind, address, .. }| {
-            let uses = site.grid.program().statement(step.pc).uses();
+            let uses = site.grid.program().uses(step.pc);
             let is_as_before =
                 uses.written_registers().next().is_none() && has_lane(site.block.warps()[site.warp].active, lane);
             let moment = self.executed(site.grid, step.pc, is_as_before);

@@ -79,7 +79,7 @@ impl Watchpoint {
     fn hit_in_registers(&self, lane: usize, site: &Site, step: &Step) -> Option<Hit> {
         let program = site.grid.program();
         let depth = frames::places(program, &site.block.warps()[site.warp], lane).len().checked_sub(1)?;
-        let uses = program.statement(step.pc).uses();
+        let uses = program.uses(step.pc);
         let written = uses.written_registers().map(|register| (4 * u64::from(register.0), WatchKind::Write));
         let read = uses.read_registers().map(|register| (4 * u64::from(register.0), WatchKind::Read));
         let predicate = |number| offset_of!(FrameRecord, predicates) as u64 + 4 * u64::from(number);

@@ -9,6 +9,7 @@ use crate::gpu::kepler::engine::{Estimate, Executed, Finished};
 use crate::gpu::kepler::exec::Grid;
 use crate::gpu::kepler::state::KernelFault;
 use crate::observe::counters::Counters;
+use crate::observe::statistics::Metrics;
 use crate::observe::statistics::{Coverage, KernelStatistics, Mode};
 use crate::observe::{Event, InstructionCounts, LaunchEnd, LaunchStart, Series};
 
@@ -30,13 +31,13 @@ pub struct ActiveLaunch {
 }
 
 impl ActiveLaunch {
-    pub fn new(grid: Grid, timed_blocks: Range<u64>, start: SimTime) -> Self {
+    pub fn new(grid: Grid, timed_blocks: Range<u64>, start: SimTime) -> Box<Self> {
         let (before, after) = (0..timed_blocks.start, timed_blocks.end..grid.launch.grid.volume());
         let parts = match timed_blocks.is_empty() {
             true => vec![(Mode::Functional, 0..after.end)],
             false => vec![(Mode::Functional, before), (Mode::Timing, timed_blocks.clone()), (Mode::Functional, after)],
         };
-        Self {
+        Box::new(Self {
             grid: Arc::new(grid),
             parts: parts.into_iter().filter(|(_, blocks)| !blocks.is_empty()).collect(),
             timed_blocks,
@@ -48,13 +49,13 @@ impl ActiveLaunch {
             timed: None,
             instructions: Vec::new(),
             progress: Series::default(),
-        }
+        })
     }
 
     /// A launch that the user did not choose, and that the sampled engine has offered to estimate.
-    pub fn estimated(grid: Grid, start: SimTime) -> Self {
+    pub fn estimated(grid: Grid, start: SimTime) -> Box<Self> {
         let blocks = 0..grid.launch.grid.volume();
-        Self { parts: [(Mode::Sampled, blocks.clone())].into(), ..Self::new(grid, blocks, start) }
+        Box::new(Self { parts: [(Mode::Sampled, blocks.clone())].into(), ..*Self::new(grid, blocks, start) })
     }
 
     /// Takes in what an engine has done.
@@ -77,7 +78,7 @@ impl ActiveLaunch {
         (!self.timed_blocks.is_empty()).then(|| self.grid.clock().first_tick_from(time))
     }
 
-    pub fn start_event(&self, time: SimTime, card: Option<u8>) -> Event {
+    pub fn start_event(&self, time: SimTime, card: Option<u8>, with_operands: bool) -> Event {
         let launch = &self.grid.launch;
         Event::LaunchStart(Box::new(LaunchStart {
             launch: self.grid.id.0,
@@ -90,13 +91,13 @@ impl ActiveLaunch {
             block: launch.block.into(),
             registers: launch.kernel.registers(),
             shared_bytes: launch.shared_bytes(),
-            ..self.grid.code_and_operands()
+            ..self.grid.code_and_operands(with_operands)
         }))
     }
 
     pub fn end_event(&mut self) -> Event {
         let mut instructions = std::mem::take(&mut self.instructions);
-        instructions.sort_by_key(|counts| counts.pc);
+        instructions.sort_unstable_by_key(|counts| counts.pc);
         Event::LaunchEnd(Box::new(LaunchEnd {
             launch: self.grid.id.0,
             time: self.end,
@@ -107,8 +108,8 @@ impl ActiveLaunch {
         }))
     }
 
-    /// Fills in what was measured. `cut` says why the launch was dropped, if it was.
-    pub fn record(&self, statistics: &mut KernelStatistics, cut: Option<Coverage>) {
+    /// Fills in what was measured. `cut` says why the launch was dropped, if it was. `earlier` are likely to have the same names.
+    pub fn record(&self, statistics: &mut KernelStatistics, cut: Option<Coverage>, earlier: &Metrics) {
         let cut = self.fault.as_ref().map(|_| Coverage::Faulted).or(cut);
         statistics.coverage = cut.unwrap_or(Coverage::Whole);
         let (Executed { warp_instructions, thread_instructions }, launch) = (self.executed, &self.grid.launch);
@@ -118,12 +119,12 @@ impl ActiveLaunch {
             let counters = Counters::untimed(warps, warp_instructions, thread_instructions);
             // How many warps had started when an untimed launch was cut is not known.
             let is_known = |name| cut.is_none() || !matches!(name, "warps_launched" | "inst_per_warp");
-            statistics.metrics = counters.metrics().filter(|&(name, _)| is_known(name)).collect();
+            statistics.metrics = Metrics::like(earlier, counters.metrics().filter(|&(name, _)| is_known(name)));
             return;
         };
         statistics.cycles = Some(*cycles);
         statistics.time_us = Some(self.grid.clock().time_of(*cycles).micros());
-        statistics.metrics = counters.metrics().collect();
+        statistics.metrics = Metrics::like(earlier, counters.metrics());
         if let Some(Estimate { error, timed_warp_instructions, .. }) = self.estimate {
             (statistics.estimated, statistics.cycles_error) = (true, Some(error));
             statistics.timed_warp_instructions = Some(timed_warp_instructions);

@@ -2,6 +2,8 @@
 
 mod active_launch;
 mod cards;
+mod engines;
+mod launches;
 mod selection;
 pub mod sensors;
 mod whereabouts;
@@ -13,22 +15,21 @@ use std::time::{Duration, Instant};
 
 use active_launch::ActiveLaunch;
 pub use cards::Cards;
+use engines::EngineSlot;
+pub use engines::{Settings, SetupError};
 pub use selection::Selection;
 
 use super::copy::BookedCopy;
-use super::engine::{Engine, Executed, Finished, Surroundings, Work};
-use super::exec::{Card, Grid, Inspector};
-use super::functional::FunctionalEngine;
+use super::engine::{Executed, Surroundings};
+use super::exec::{Card, Inspector};
 use super::launch::{Completed, Launch, LaunchId};
-use super::policy::{Policies, UnknownPolicy};
-use super::sampling::{Policy, SampledEngine};
+use super::policy::Policies;
 use super::services::Services;
-use super::state::{NoSuchVectorUnit, VectorUnit};
-use super::timing::TimingEngine;
+use super::state::VectorUnit;
 use crate::clock::SimTime;
 use crate::config::Config;
-use crate::mem::{SpaceId, Spaces};
-use crate::observe::statistics::{CacheState, Coverage, KernelStatistics, LaunchLog, Mode, WorkShares};
+use crate::mem::Spaces;
+use crate::observe::statistics::{CacheState, KernelStatistics, LaunchLog, Mode, WorkShares};
 use crate::observe::{Kind, Observers};
 
 /// `Gpu::run` returns after about so many warp instructions, which keeps the progress line and Ctrl-C alive.
@@ -38,19 +39,6 @@ const TURNS_PER_RUN: u32 = 16;
 /// While both engines have work, they take turns of this length.
 const LOCKSTEP: SimTime = SimTime::from_nanos(2_000);
 
-/// How the GPU is simulated.
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub mode: Mode,
-    /// The most host threads to use.
-    pub threads: usize,
-    /// In functional mode these cycles are estimates.
-    pub max_cycles: Option<u64>,
-    /// In warp instructions.
-    pub max_instructions: Option<u64>,
-    pub timed: Selection,
-}
-
 /// A limit that has stopped the GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Limit {
@@ -58,15 +46,6 @@ pub enum Limit {
     Cycles(u64),
     #[error("{0} warp instructions")]
     Instructions(u64),
-}
-
-/// Why a GPU cannot be made.
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error(transparent)]
-    Policy(#[from] UnknownPolicy),
-    #[error(transparent)]
-    VectorUnit(#[from] NoSuchVectorUnit),
 }
 
 /// How far the oldest running launch has come.
@@ -87,32 +66,6 @@ pub enum TimeSource {
     Rough,
 }
 
-/// An engine, and the cycles in which it has had work.
-struct EngineSlot {
-    is_functional: bool,
-    engine: Box<dyn Engine>,
-    /// The cycle in which its present work began.
-    busy_since: Option<u64>,
-    busy_cycles: u64,
-}
-
-impl EngineSlot {
-    fn new(is_functional: bool, engine: Box<dyn Engine>) -> Self {
-        Self { is_functional, engine, busy_since: None, busy_cycles: 0 }
-    }
-
-    fn cycles(&self, now: u64) -> u64 {
-        self.busy_cycles + self.busy_since.map_or(0, |since| now.saturating_sub(since))
-    }
-
-    /// Notes that some of its work ended in `cycle`.
-    fn ended(&mut self, cycle: u64) {
-        if self.engine.is_idle() {
-            (self.busy_cycles, self.busy_since) = (self.cycles(cycle), None);
-        }
-    }
-}
-
 /// One card.
 pub struct Gpu {
     settings: Settings,
@@ -121,12 +74,11 @@ pub struct Gpu {
     /// The warp instructions of the other cards, which count against the same limit.
     executed_elsewhere: u64,
     card: Card,
-    /// The functional engine, then in the other modes the one that times.
     engines: Vec<EngineSlot>,
     services: Services,
     /// Launches that have not started, with the time at which they may.
     submitted: VecDeque<(LaunchId, Launch, SimTime)>,
-    active: BTreeMap<LaunchId, ActiveLaunch>,
+    active: BTreeMap<LaunchId, Box<ActiveLaunch>>,
     /// Launches that were cut off, of which observers have yet to hear.
     aborted: Vec<ActiveLaunch>,
     completed: VecDeque<Completed>,
@@ -149,26 +101,7 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn new(config: &Config, settings: Settings, policies: &Policies) -> Result<Self, SetupError> {
-        let mut functional = FunctionalEngine::new(config, settings.max_instructions, settings.threads);
-        let mut timed = None;
-        if settings.mode != Mode::Functional {
-            let timing = TimingEngine::new(config, policies, settings.threads)?;
-            let policy = match settings.mode {
-                Mode::Sampled => Some(Policy::Automatic),
-                _ => settings.timed.skips_whole_launches().then_some(Policy::Chosen),
-            };
-            let engine: Box<dyn Engine> = match policy {
-                Some(policy) => {
-                    Box::new(SampledEngine::new(timing, config, policy, settings.max_instructions, settings.threads))
-                }
-                None => Box::new(timing),
-            };
-            if policy == Some(Policy::Chosen) {
-                functional.wait_for_dram();
-            }
-            timed = Some(EngineSlot::new(false, engine));
-        }
-        let engines = [EngineSlot::new(true, Box::new(functional))].into_iter().chain(timed).collect();
+        let engines = EngineSlot::all(config, &settings, policies)?;
         Ok(Self {
             settings,
             label: None,
@@ -207,19 +140,6 @@ impl Gpu {
         (self.inspector, self.card.jit_threshold) = (Some(inspector), None);
     }
 
-    /// Takes a launch that may start at `time`, beside those that are running.
-    pub fn submit(&mut self, launch: Launch, time: SimTime) -> LaunchId {
-        let id = self.next_id();
-        self.statistics.push(unstarted(&launch, self.label));
-        self.submitted.push_back((id, launch, time));
-        id
-    }
-
-    /// Notes a launch that the program made and that will never be submitted.
-    pub fn note_dropped(&mut self, launch: &Launch) {
-        self.dropped.push(unstarted(launch, self.label));
-    }
-
     /// What the clock has run on since `time`.
     pub fn time_source_since(&self, time: SimTime) -> TimeSource {
         match (self.rough_until > time, self.estimated_until > time) {
@@ -237,10 +157,6 @@ impl Gpu {
     /// Notes that a copy or a memset wrote these offsets of the card's memory.
     pub fn copied(&mut self, offsets: Range<u64>) {
         self.engines.iter_mut().for_each(|slot| slot.engine.copied(offsets.clone()));
-    }
-
-    fn next_id(&self) -> LaunchId {
-        LaunchId(self.statistics.count())
     }
 
     /// Whether it has no launch left to run or to report.
@@ -301,7 +217,7 @@ impl Gpu {
                 if let Some(finished) = finished {
                     slot.ended(clock.ticks_at(finished.end));
                     if let Some((inspector, fault)) = self.inspector.as_ref().zip(finished.fault.as_ref())
-                        && let Some(ActiveLaunch { grid, .. }) = self.active.get(&finished.id)
+                        && let Some(ActiveLaunch { grid, .. }) = self.active.get(&finished.id).map(|active| &**active)
                     {
                         inspector.faulted(grid, fault, &mut spaces[grid.launch.space]);
                     }
@@ -311,125 +227,6 @@ impl Gpu {
         }
         self.now = self.now.max(reached);
         reached
-    }
-
-    /// Sends observers the events that are waiting, and starts the submitted launches.
-    fn start_submitted(&mut self, spaces: &Spaces, observers: &mut Observers) {
-        self.flush_events(observers);
-        while let Some((launch, time)) = self.services.nest.start_next(self.next_id(), self.now) {
-            self.submit(launch, time);
-        }
-        while let Some((id, launch, time)) = self.submitted.pop_front() {
-            let Some(space) = spaces.get(launch.space) else { continue };
-            let (chosen, mut grid) =
-                (self.settings.timed.timed_blocks(id, &launch), Grid::new(id, launch, self.card, space));
-            grid.inspector = self.inspector.clone();
-            let timing = self.engines.iter_mut().find(|slot| !slot.is_functional);
-            let active = match timing.is_some_and(|slot| slot.engine.accept(&grid, space, !chosen.is_empty())) {
-                true if chosen.is_empty() => ActiveLaunch::estimated(grid, time),
-                true => ActiveLaunch::new(grid, chosen, time),
-                false => ActiveLaunch::new(grid, 0..0, time),
-            };
-            self.inspector.iter().for_each(|inspector| inspector.launched(&active.grid));
-            observers.emit_with(Kind::Launch, || active.start_event(time, self.label));
-            observers.emit_evidence(|| active.grid.evidence(space));
-            self.proceed(active, observers);
-        }
-    }
-
-    fn flush_events(&mut self, observers: &mut Observers) {
-        self.services.take_events().for_each(|event| observers.emit(event));
-        self.services.nest.take_warnings().into_iter().for_each(|warning| observers.warn(warning));
-        for mut active in self.aborted.drain(..) {
-            observers.emit_with(Kind::Launch, || active.end_event());
-        }
-    }
-
-    fn part_finished(&mut self, finished: Finished, observers: &mut Observers) {
-        if let Some(mut active) = self.active.remove(&finished.id) {
-            if finished.counters.is_none() {
-                self.rough_until = self.rough_until.max(finished.end);
-            } else if finished.estimate.is_some() {
-                self.estimated_until = self.estimated_until.max(finished.end);
-            }
-            active.add(finished, self.card.clock);
-            self.proceed(active, observers);
-        }
-    }
-
-    /// Gives the next part of a launch to its engine, or completes the launch.
-    fn proceed(&mut self, mut active: ActiveLaunch, observers: &mut Observers) {
-        let id = active.grid.id;
-        let Some((mode, blocks)) = active.parts.pop_front().filter(|_| active.fault.is_none()) else {
-            return self.complete(active, observers);
-        };
-        if mode == Mode::Timing {
-            let caches = std::mem::replace(&mut self.caches, CacheState::Warm);
-            if self.settings.timed != Selection::default() {
-                self.statistics.update(id.0, |statistics| statistics.caches = Some(caches));
-            }
-        } else if self.caches == CacheState::Warm {
-            self.caches = CacheState::Stale;
-        }
-        for slot in self.engines.iter_mut().filter(|slot| slot.is_functional == (mode == Mode::Functional)) {
-            slot.busy_since.get_or_insert(self.card.clock.first_tick_from(active.end));
-            slot.engine.submit(Work { grid: active.grid.clone(), blocks: blocks.clone(), start: active.end });
-        }
-        self.active.insert(id, active);
-    }
-
-    fn complete(&mut self, mut active: ActiveLaunch, observers: &mut Observers) {
-        let id = active.grid.id;
-        self.record(&active, None);
-        self.flush_events(observers);
-        observers.emit_with(Kind::Launch, || active.end_event());
-        // The host hears only of its own launches: when all their descendants have ended, or at the first fault.
-        let nest = &mut self.services.nest;
-        let root = match active.fault {
-            Some(_) => Some(nest.root_of(id)),
-            None => nest.grid_ended(id, active.end).map(|(root, _)| root),
-        };
-        let Some(id) = root else { return };
-        let console = self.services.take_console(id);
-        if console.overflowed {
-            let kernel = active.grid.launch.kernel.name();
-            observers.warn(format!("{kernel} printed more than cudaLimitPrintfFifoSize, so its first lines are lost"));
-        }
-        let output = console.output();
-        self.completed.push_back(Completed { id, fault: active.fault, output, errors: console.errors });
-    }
-
-    fn record(&mut self, active: &ActiveLaunch, cut: Option<Coverage>) {
-        if self.mode() == Mode::Timing {
-            self.unchosen_cycles += active.estimate.map_or(0, |estimate| estimate.reused_cycles);
-        }
-        self.statistics.update(active.grid.id.0, |statistics| {
-            active.record(statistics, cut);
-            self.history.add(active.start..active.end, statistics);
-        });
-    }
-
-    /// Drops the launches and the heap of an address space, which may be gone already. `why` goes into the statistics
-    /// of those that were running.
-    pub fn abort(&mut self, space: SpaceId, why: Coverage) {
-        self.abort_where(why, |launch| launch.space == space);
-        self.services.release(space);
-    }
-
-    fn abort_where(&mut self, why: Coverage, doomed: impl Fn(&Launch) -> bool) {
-        self.submitted.retain(|(_, launch, _)| !doomed(launch));
-        let dropped: Vec<_> = self.active.extract_if(.., |_, active| doomed(&active.grid.launch)).collect();
-        for (id, mut active) in dropped {
-            for slot in &mut self.engines {
-                if let Some(finished) = slot.engine.abort(id) {
-                    slot.ended(self.card.clock.ticks_at(finished.end));
-                    active.add(finished, self.card.clock);
-                }
-            }
-            self.record(&active, Some(why));
-            self.services.take_console(id);
-            self.aborted.push(active);
-        }
     }
 
     /// The limit that has stopped it, if one has. Work that ends just at a limit is not stopped.
@@ -477,24 +274,5 @@ impl Gpu {
     /// The wall time spent in the GPU model.
     pub fn host_seconds(&self) -> f64 {
         self.host_time.as_secs_f64()
-    }
-
-    /// Stops everything, and completes the statistics.
-    fn stop(&mut self, observers: &mut Observers) {
-        self.abort_where(Coverage::Stopped, |_| true);
-        self.flush_events(observers);
-        self.dropped.drain(..).for_each(|launch| self.statistics.push(launch));
-    }
-}
-
-fn unstarted(launch: &Launch, card: Option<u8>) -> KernelStatistics {
-    KernelStatistics {
-        name: launch.kernel.name().to_owned(),
-        grid: launch.grid.into(),
-        block: launch.block.into(),
-        card,
-        parent: launch.parent.map(|parent| parent.0),
-        coverage: Coverage::NotStarted,
-        ..KernelStatistics::default()
     }
 }

@@ -31,17 +31,35 @@ impl Block {
     /// which `spare` it was made from, which must [suit](Self::suits) the grid.
     #[inline]
     pub fn fresh(spare: Option<Box<Self>>, grid: &Grid, number: u64, placement: Placement) -> Box<Self> {
-        let mut block = spare.map_or_else(|| Box::new(Self::new(grid)), Self::cleared);
-        block.start(grid, number, placement);
+        let mut block = spare.unwrap_or_else(|| Box::new(Self::new(grid)));
+        block.start_afresh(grid, number, placement, |_| {});
         block
     }
 
-    #[inline]
-    fn cleared(mut self: Box<Self>) -> Box<Self> {
+    /// The same in place. `prepare` is shown each warp once that is ready.
+    #[inline(always)]
+    pub fn start_afresh(&mut self, grid: &Grid, number: u64, placement: Placement, mut prepare: impl FnMut(&mut Warp)) {
         if !self.state.shared.bytes.is_empty() {
             self.state.shared.bytes.fill(0);
         }
+        self.start_with(
+            grid,
+            number,
+            placement,
+            #[inline(always)]
+            |warp| {
+                warp.local.clear();
+                warp.active_before_quads = 0;
+                prepare(warp);
+            },
+        );
+    }
+
+    /// As good as a new one, for a grid that it [suits](Self::suits).
+    pub fn wiped(mut self) -> Self {
+        self.state.shared.bytes.fill(0);
         for warp in &mut self.warps {
+            warp.rows.fill(Row::ZERO);
             warp.local.clear();
             warp.active_before_quads = 0;
         }
@@ -57,6 +75,11 @@ impl Block {
 
     /// Makes this the block of `grid` with that number, at its first instruction.
     pub fn start(&mut self, grid: &Grid, number: u64, placement: Placement) {
+        self.start_with(grid, number, placement, |_| {});
+    }
+
+    #[inline(always)]
+    fn start_with(&mut self, grid: &Grid, number: u64, placement: Placement, mut prepare: impl FnMut(&mut Warp)) {
         let (entry, threads) = (grid.program().entry(), grid.launch.block_threads() as usize);
         // A block that has not run yet holds only zeros.
         let unset = if std::mem::replace(&mut self.state.has_run, true) { grid.program().read_unset() } else { &[] };
@@ -64,6 +87,7 @@ impl Block {
             unset.iter().for_each(|&row| warp.rows[row] = Row::ZERO);
             let absent = ((warp.index + 1) * WARP_SIZE).saturating_sub(threads);
             warp.start(entry, ALL_LANES >> absent);
+            prepare(warp);
         }
         self.state.number = number;
         self.state.position = grid.launch.grid.position(number);

@@ -57,10 +57,13 @@ fn constant(input: &Input) -> Option<Constant> {
 }
 
 impl Grid {
-    /// The part of a launch's start that gives its listing, arguments and constants.
-    pub fn code_and_operands(&self) -> LaunchStart {
+    /// The part of a launch's start that gives its listing and, if they are wanted, its arguments and constants.
+    pub fn code_and_operands(&self, with_operands: bool) -> LaunchStart {
         let (launch, info) = (&self.launch, self.launch.kernel.info());
         let kernel = self.program().listing(&launch.kernel);
+        if !with_operands {
+            return LaunchStart { kernel, ..LaunchStart::default() };
+        }
         let arguments = info.parameters.iter().enumerate().map(|(index, parameter)| KernelArgument {
             offset: info.parameter_offset + parameter.offset,
             bytes: launch
@@ -132,7 +135,7 @@ impl Block {
 
     /// What the registers that the instruction at `pc` writes now hold.
     pub fn results(&self, grid: &Grid, warp: usize, pc: Pc) -> Vec<RegisterValue> {
-        let uses = grid.program().statement(pc).uses();
+        let uses = grid.program().uses(pc);
         uses.written_registers().map(|register| self.register_value(warp, register)).collect()
     }
 
@@ -145,7 +148,7 @@ impl Block {
             return Effects::default();
         }
         let statement = grid.program().statement(step.pc);
-        let (state, uses) = (&self.warps[warp], statement.uses());
+        let (state, uses) = (&self.warps[warp], grid.program().uses(step.pc));
         let predicate = |predicate: u8| PredicateValue { predicate, lanes: state.predicates[usize::from(predicate)] };
         let entry = |token: &Token| stack_entry(token, grid.program());
         let stored = match &statement.operation {

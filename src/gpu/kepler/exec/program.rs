@@ -8,7 +8,7 @@ use super::context::Context;
 use super::handler::Handler;
 use super::ops;
 use crate::gpu::kepler::cubin::ModuleImage;
-use crate::gpu::kepler::ir::{Code, FlagReaders, Liveness, Place, SideEffects, Statement};
+use crate::gpu::kepler::ir::{Code, FlagReaders, Liveness, Place, SideEffects, Statement, Uses};
 use crate::gpu::kepler::isa::Instruction;
 use crate::gpu::kepler::state::{Dim3, Flow, Pc, PredicateSource, RegisterLayout, Row, VectorUnit};
 
@@ -52,6 +52,7 @@ pub struct Program {
     pub(super) layout: RegisterLayout,
     liveness: OnceLock<Liveness>,
     read_unset: OnceLock<Vec<usize>>,
+    uses: OnceLock<Vec<Uses>>,
     /// The shape of its first launch's blocks, which most later ones have too, and their warps' `threadIdx`.
     pub(super) first_thread_ids: OnceLock<(Dim3, Arc<[[Row; 3]]>)>,
 }
@@ -70,7 +71,7 @@ impl Program {
         let ops = code.statements().enumerate().map(compile).collect();
         let entry = code.find(entry_address).unwrap_or(code.lines.len() - 1);
         let has_grid_barrier = code.has_grid_barrier();
-        let (liveness, read_unset, first_thread_ids) = Default::default();
+        let (liveness, read_unset, uses, first_thread_ids) = Default::default();
         Self {
             id,
             entry,
@@ -81,8 +82,14 @@ impl Program {
             layout: layout.into_inner(),
             liveness,
             read_unset,
+            uses,
             first_thread_ids,
         }
+    }
+
+    /// The operands of the instruction at `pc`, for those who ask at each step.
+    pub fn uses(&self, pc: Pc) -> &Uses {
+        &self.uses.get_or_init(|| self.code.statements().map(Statement::uses).collect())[pc]
     }
 
     pub fn layout(&self) -> &RegisterLayout {

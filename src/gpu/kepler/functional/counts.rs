@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::gpu::kepler::engine::Executed;
 use crate::gpu::kepler::exec::Program;
 use crate::gpu::kepler::ir::{Operation, Space, Statement};
-use crate::gpu::kepler::jit::Progress;
+
 use crate::gpu::kepler::state::{Pc, WARP_SIZE};
 use crate::observe::InstructionCounts;
 
@@ -39,13 +39,6 @@ impl ExecutionCounts {
             *total = [0, 1].map(|which| total[which].wrapping_add(own[which]));
         }
         self.changes.fill([0; 2]);
-    }
-
-    /// Adds to the totals what compiled code has executed. It has counted each run itself.
-    #[inline(always)]
-    pub fn add_compiled(&mut self, progress: &Progress) {
-        self.executed.warp_instructions += progress.warp_instructions;
-        self.executed.thread_instructions += progress.warp_instructions * WARP_SIZE as u64 - progress.idle_lanes;
     }
 
     /// The counts of each instruction that ran.

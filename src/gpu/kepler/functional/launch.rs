@@ -10,29 +10,24 @@ use std::sync::Arc;
 use super::counts::ExecutionCounts;
 use super::leftovers::Reused;
 use super::parallel::{Blocks, Candidates, Offer, Planner, Threads, Turn};
+use super::progress::Progress;
 use super::round::{Round, Tools};
-use super::{BLOCK_TURN, LONG_STEP_CYCLES, LONG_STEP_INSTRUCTIONS, STEP_CYCLES, STEP_INSTRUCTIONS, WARP_TURN};
+use super::{
+    BLOCK_TURN, LONG_STEP_CYCLES, LONG_STEP_INSTRUCTIONS, STEP_CYCLES, STEP_INSTRUCTIONS, WARP_SLOTS, WARP_TURN,
+    block_event, is_watched,
+};
 use crate::clock::{Frequency, SimTime};
 use crate::gpu::kepler::engine::{Executed, Finished, Surroundings, Work};
 use crate::gpu::kepler::exec::Grid;
+use crate::gpu::kepler::jit::{Ended, Successor};
 use crate::gpu::kepler::services::Services;
 use crate::gpu::kepler::state::{Block, KernelFault, Placement, WarpState};
-use crate::observe::{BlockEvent, Event, Kind, Series};
+use crate::observe::{Event, Kind, Series};
 
 /// With fewer warps on the card, or one block, a launch is *small*. A whole turn would take it far ahead of the host, so its
 /// turns are shorter, and a step can end in the middle of one.
 const SMALL_WARPS: u64 = 16;
 const SMALL_TURN: u64 = 1 << 16;
-/// The slots that the warps of the blocks on one SMX take, in order.
-const WARP_SLOTS: [u8; 64] = {
-    let mut slots = [0; 64];
-    let mut slot = 0;
-    while slot < slots.len() {
-        slots[slot] = slot as u8;
-        slot += 1;
-    }
-    slots
-};
 
 /// A block that has started, and the slot that it has on the card.
 struct ResidentBlock {
@@ -49,6 +44,19 @@ pub struct Step {
     pub pace: u64,
     /// So many instructions are sure to be run, in this step and the next ones, before anything else happens.
     pub allowance: u64,
+}
+
+/// The terms of one turn on this thread.
+#[derive(Clone, Copy)]
+struct Terms {
+    /// The instructions after which it is cut short.
+    most: u64,
+    pace: u64,
+    /// The cycles that an instruction adds to the launch.
+    cycles_each: f64,
+    is_watched: bool,
+    /// If it is a block's first and last, those of further blocks follow until the launch has so many instructions.
+    followed_until: u64,
 }
 
 pub struct FunctionalLaunch {
@@ -70,37 +78,24 @@ pub struct FunctionalLaunch {
     free_slots: VecDeque<u32>,
     /// The blocks that the card would run at once.
     slots: u32,
-    smx_count: u32,
     /// What the front block has executed in its turn, once that has begun.
     turn: Option<u64>,
     /// The blocks at the front that have yet to begin their turn in this pass.
     pass_left: usize,
     /// As it was when the launch or the latest pass began.
     is_small: bool,
-    executed: Executed,
     counts: ExecutionCounts,
     start: SimTime,
-    /// The estimate of how far the launch has come, and the part of a cycle beyond that.
-    cycle: u64,
-    fraction: f64,
-    /// The latest clock of any warp that has ended.
-    last_exit: u64,
+    progress: Progress,
     fault: Option<Box<KernelFault>>,
 }
 
 impl FunctionalLaunch {
-    pub fn new(
-        Work { grid, blocks, start }: Work,
-        cycle: u64,
-        smx_count: u32,
-        blocks_per_smx: u32,
-        reused: Reused,
-    ) -> Self {
-        let slots = u64::from(smx_count * blocks_per_smx).min(blocks.end - blocks.start) as u32;
+    pub fn new(Work { grid, blocks, start }: Work, cycle: u64, blocks_per_smx: u32, reused: Reused) -> Self {
+        let slots = u64::from(grid.card.smx_count * blocks_per_smx).min(blocks.end - blocks.start) as u32;
         Self {
             is_small: is_small(slots.into(), &grid),
             pass_left: 0,
-            executed: Executed::default(),
             counts: ExecutionCounts::new(grid.program()),
             grid,
             first_block: blocks.start,
@@ -113,12 +108,9 @@ impl FunctionalLaunch {
             ahead: VecDeque::new(),
             free_slots: (0..slots).collect(),
             slots,
-            smx_count,
             turn: None,
             start,
-            cycle,
-            fraction: 0.0,
-            last_exit: 0,
+            progress: Progress::starting_at(cycle),
             fault: None,
         }
     }
@@ -145,15 +137,15 @@ impl FunctionalLaunch {
     /// The cycle in which it next has something to do, unless it only waits for other grids.
     pub fn due(&self) -> Option<u64> {
         match self.has_ended() {
-            true => Some(self.cycle.max(self.last_exit)),
-            false => (self.runnable_blocks() != 0).then_some(self.cycle),
+            true => Some(self.progress.end()),
+            false => (self.runnable_blocks() != 0).then_some(self.progress.cycle),
         }
     }
 
     /// Lets the warps go on, in the block with this number, whose grids have finished by `cycle`.
     pub fn wake(&mut self, number: u64, services: &mut Services, cycle: u64) {
         if self.due().is_none() {
-            self.cycle = self.cycle.max(cycle);
+            self.progress.cycle = self.progress.cycle.max(cycle);
         }
         self.returning.extend(self.parked.remove(&number));
         let running = self.running.iter_mut().map(|resident| &mut resident.block);
@@ -169,39 +161,43 @@ impl FunctionalLaunch {
             .map(|(instructions, cycles)| instructions.min((cycles as f64 / cycles_each) as u64));
         let budget = usual.max(long).min(step.most).max(1);
         let allowance = step.allowance.max(budget.min(step.most.saturating_sub(WARP_TURN)));
-        let watched = around.observers.wants(Kind::Gpu) || around.observers.wants(Kind::Block);
-        let (first, mut executed) = (self.executed, 0);
+        let (is_watched, first) = (is_watched(around), self.progress.executed);
+        // The limit on the run must be too far off to cut any turn of this step short.
+        let may_follow =
+            !is_watched && step.most - step.most.min(budget) >= BLOCK_TURN && !around.services.needs_device();
+        let followed_until = if may_follow { first.warp_instructions + budget } else { 0 };
+        let mut executed = 0;
         while executed < budget && self.runnable_blocks() != 0 && self.fault.is_none() {
             if self.turn.is_none() && self.ahead.is_empty() {
                 self.begin_pass_if_full();
-                if self.planner.is_some() && !self.is_small && !watched {
-                    self.run_ahead(allowance.saturating_sub(executed), threads, around);
+                if self.planner.is_some() && !self.is_small && !is_watched {
+                    self.run_ahead(allowance.saturating_sub(executed), tools, threads, around);
                 }
             }
-            let more = match self.ahead.pop_front() {
+            let turn = match self.ahead.pop_front() {
                 Some(turn) => self.count_turn_ahead(turn, step.pace),
                 None => {
                     let most = if self.is_small { budget } else { step.most.max(1) } - executed;
-                    self.run_turn(most, step.pace, watched, tools, around)
+                    self.run_turn(
+                        Terms { most, pace: step.pace, cycles_each, is_watched, followed_until },
+                        tools,
+                        around,
+                    )
                 }
             };
-            self.executed += more;
-            executed += more.warp_instructions;
-            // The host converts signed numbers faster.
-            let elapsed = self.fraction + more.warp_instructions as i64 as f64 * cycles_each;
-            self.cycle += elapsed as i64 as u64;
-            self.fraction = elapsed - elapsed as i64 as f64;
+            self.progress.add(turn, cycles_each);
+            executed = (self.progress.executed - first).warp_instructions;
             if around.services.needs_device() {
                 break;
             }
         }
         self.planner.iter_mut().for_each(|planner| planner.pause());
-        self.executed - first
+        self.progress.executed - first
     }
 
     /// If every block so far has ended in its first turn, as many instructions again, but too few to empty the card.
     fn long_step(&self) -> u64 {
-        let (done, started) = (self.executed.warp_instructions, self.unstarted.start - self.first_block);
+        let (done, started) = (self.progress.executed.warp_instructions, self.unstarted.start - self.first_block);
         let queued = (self.unstarted.end - self.unstarted.start).saturating_sub(self.slots.into());
         let waits = !self.running.is_empty() || !self.parked.is_empty() || !self.returning.is_empty();
         if waits || self.is_small {
@@ -222,7 +218,7 @@ impl FunctionalLaunch {
 
     /// Offers the rest of this pass, or else the unstarted blocks, to several threads.
     #[inline]
-    fn run_ahead(&mut self, allowance: u64, threads: &mut Threads, around: &mut Surroundings) {
+    fn run_ahead(&mut self, allowance: u64, tools: &Tools, threads: &mut Threads, around: &mut Surroundings) {
         let Some(planner) = &mut self.planner else { return };
         let (are_new, free_slots, size) = (self.pass_left == 0, self.free_slots.len(), self.grid.launch.grid);
         let turns = match self.unstarted.clone() {
@@ -245,6 +241,7 @@ impl FunctionalLaunch {
             turn_length: BLOCK_TURN,
             free_slots: are_new.then_some(free_slots),
             allowance,
+            compile_time: tools.jit.compile_time(),
             turns: &mut self.ahead,
             counts: &mut self.counts,
         };
@@ -263,16 +260,16 @@ impl FunctionalLaunch {
             (slot, Some(block))
         };
         let Some(mut block) = block else {
-            self.last_exit = self.last_exit.max(self.cycle + latest_clock * pace);
+            self.progress.note_exit(self.progress.cycle + latest_clock * pace);
             self.free_slots.push_back(slot);
             return executed;
         };
         for warp in &mut block.warps {
-            warp.cycle =
-                before.as_ref().map_or(self.cycle, |before| before.warps[warp.index].cycle) + warp.cycle * pace;
+            warp.cycle = before.as_ref().map_or(self.progress.cycle, |before| before.warps[warp.index].cycle)
+                + warp.cycle * pace;
         }
         if block.is_done() {
-            self.last_exit = self.last_exit.max(block.latest_clock());
+            self.progress.note_exit(block.latest_clock());
             self.free_slots.push_back(slot);
         } else {
             self.running.push_back(ResidentBlock { block, slot });
@@ -280,24 +277,20 @@ impl FunctionalLaunch {
         executed
     }
 
-    /// Runs the next turn on this thread, or goes on with the present one, for about `most` instructions at most.
-    fn run_turn(
-        &mut self,
-        most: u64,
-        pace: u64,
-        watched: bool,
-        tools: &mut Tools,
-        around: &mut Surroundings,
-    ) -> Executed {
+    /// Runs the next turn on this thread, or goes on with the present one, and tells what that turn executed.
+    fn run_turn(&mut self, mut terms: Terms, tools: &mut Tools, around: &mut Surroundings) -> Executed {
         let (before, running) = (self.counts.executed, self.running.len());
         let admits = self.turn.is_none() && self.pass_left == 0;
         self.planner.iter_mut().for_each(|planner| planner.start_turn());
+        if !admits || self.is_small || !self.returning.is_empty() {
+            terms.followed_until = 0;
+        }
         if admits {
             self.admit(around);
         } else if self.turn.is_none() {
             self.pass_left -= 1;
         }
-        self.fault = self.run_block(most, pace, watched, tools, around).err();
+        self.fault = self.run_block(terms, tools, around).err();
         // Told at once, so that being observed does not end the step.
         around.services.take_events().for_each(|event| around.observers.emit(event));
         let executed = self.counts.executed - before;
@@ -310,12 +303,11 @@ impl FunctionalLaunch {
 
     fn run_block(
         &mut self,
-        most: u64,
-        pace: u64,
-        watched: bool,
+        terms: Terms,
         tools: &mut Tools,
         around: &mut Surroundings,
     ) -> Result<(), Box<KernelFault>> {
+        let Terms { most, pace, cycles_each, is_watched, followed_until } = terms;
         let (grid, first) = (&*self.grid, self.counts.executed.warp_instructions);
         let length = match () {
             // Such blocks leave their barrier together on a card, and cuSPARSE's count on it. So they get one round each.
@@ -323,7 +315,7 @@ impl FunctionalLaunch {
             () if self.is_small => SMALL_TURN,
             () => BLOCK_TURN,
         };
-        let Some(ResidentBlock { block, .. }) = self.running.front_mut() else { return Ok(()) };
+        let Some(ResidentBlock { block, slot }) = self.running.front_mut() else { return Ok(()) };
         let (space, counts, used) = (&mut around.spaces[grid.launch.space], &mut self.counts, self.turn.unwrap_or(0));
         let (turn, last) = (WARP_TURN.min(most), first + most.min(length - used));
         let Tools { access, jit } = tools;
@@ -331,13 +323,29 @@ impl FunctionalLaunch {
         let mut is_parked = false;
         while !(block.is_done() || round.polled || is_parked) && round.counts.executed.warp_instructions < last {
             let before = round.counts.executed.warp_instructions;
-            if watched {
+            if is_watched {
                 block.step_round(&mut round, around.observers)?;
+            } else if before == first && followed_until != 0 {
+                let mut successors = |Ended { block, warp_instructions, idle_lanes, .. }: Ended| {
+                    let step_goes_on = self.progress.executed.warp_instructions + warp_instructions < followed_until;
+                    let queued = self.unstarted.end - self.unstarted.start;
+                    let has_batch = self.planner.as_ref().is_some_and(|planner| planner.is_ready(queued));
+                    let number = (step_goes_on && !has_batch).then(|| self.unstarted.next())??;
+                    self.progress.note_exit(block.latest_clock());
+                    self.progress.add(Executed::of_warps(warp_instructions, idle_lanes), cycles_each);
+                    self.planner.iter_mut().for_each(|planner| planner.note_turn(warp_instructions));
+                    around.services.block_ended(grid, block);
+                    if let Some(free) = self.free_slots.pop_front() {
+                        self.free_slots.push_back(std::mem::replace(slot, free));
+                    }
+                    Some(Successor { number, placement: placement(*slot, grid), cycle: self.progress.cycle })
+                };
+                block.run_first_round(&mut round, Some(&mut successors))?;
             } else {
                 block.run_round(&mut round)?;
             }
             if round.called_host {
-                let now = grid.clock().time_of(self.cycle);
+                let now = grid.clock().time_of(self.progress.cycle);
                 for warp in 0..block.warps().len() {
                     if block.warps()[warp].state() == WarpState::InService {
                         around.services.call(grid, block, warp, round.space, now)?;
@@ -350,7 +358,7 @@ impl FunctionalLaunch {
         let (used, polled) = (used + round.counts.executed.warp_instructions - first, round.polled);
         self.turn = None;
         if block.is_done() {
-            self.last_exit = self.last_exit.max(block.latest_clock());
+            self.progress.note_exit(block.latest_clock());
             around.services.block_ended(grid, block);
             around.observers.emit_with(Kind::Block, || Event::BlockEnd(block_event(grid, block)));
             self.spare = self.vacate();
@@ -368,8 +376,7 @@ impl FunctionalLaunch {
     /// Gives a free slot to a block that wants one, which then runs first.
     fn admit(&mut self, around: &mut Surroundings) {
         let Some(&slot) = self.free_slots.front() else { return };
-        let first_slot = (slot / self.smx_count * self.grid.launch.block_warps()) as usize % WARP_SLOTS.len();
-        let placement = Placement { smx: slot % self.smx_count, warp_slots: &WARP_SLOTS[first_slot..] };
+        let placement = placement(slot, &self.grid);
         let mut block = if let Some(mut block) = self.returning.pop_front() {
             block.place(placement);
             block
@@ -380,7 +387,7 @@ impl FunctionalLaunch {
         } else {
             return;
         };
-        block.set_clocks(self.cycle);
+        block.set_clocks(self.progress.cycle);
         self.free_slots.pop_front();
         self.running.push_front(ResidentBlock { block, slot });
     }
@@ -398,15 +405,15 @@ impl FunctionalLaunch {
         let bytes = self.counts.generic_bytes(self.grid.program()).min(self.grid.launch.allocated_bytes);
         if bytes > l2_bytes {
             let end = self.grid.clock().ticks_at(self.start) + (bytes as f64 * byte_cycles) as u64;
-            self.last_exit = self.last_exit.max(end);
+            self.progress.note_exit(end);
         }
     }
 
     /// Counts the turns that have been run ahead and will never have their time, since the run is being stopped.
     pub fn drop_turns_ahead(&mut self) -> Executed {
-        let before = self.executed;
-        self.ahead.drain(..).for_each(|turn| self.executed += turn.executed);
-        self.executed - before
+        let before = self.progress.executed;
+        self.ahead.drain(..).for_each(|turn| self.progress.executed += turn.executed);
+        self.progress.executed - before
     }
 
     /// The id of its program, and what the next launch of that can use.
@@ -418,8 +425,8 @@ impl FunctionalLaunch {
         Finished {
             id: self.grid.id,
             start: self.start,
-            end: clock.time_of(self.cycle.max(self.last_exit)),
-            executed: self.executed,
+            end: clock.time_of(self.progress.end()),
+            executed: self.progress.executed,
             counters: None,
             instructions: if profiling { self.counts.profile(self.grid.program()) } else { Vec::new() },
             progress: Series::default(),
@@ -430,10 +437,13 @@ impl FunctionalLaunch {
     }
 }
 
-fn is_small(resident_blocks: u64, grid: &Grid) -> bool {
-    resident_blocks < 2 || resident_blocks * u64::from(grid.launch.block_warps()) < SMALL_WARPS
+/// Where the block in one of the card's slots runs.
+#[inline]
+fn placement(slot: u32, grid: &Grid) -> Placement<'static> {
+    let first_warp = (slot / grid.card.smx_count * grid.launch.block_warps()) as usize % WARP_SLOTS.len();
+    Placement { smx: slot % grid.card.smx_count, warp_slots: &WARP_SLOTS[first_warp..] }
 }
 
-fn block_event(grid: &Grid, block: &Block) -> BlockEvent {
-    BlockEvent { launch: grid.id.0, block: block.number(), smx: None, cycle: None }
+fn is_small(resident_blocks: u64, grid: &Grid) -> bool {
+    resident_blocks < 2 || resident_blocks * u64::from(grid.launch.block_warps()) < SMALL_WARPS
 }

@@ -12,6 +12,7 @@ mod counts;
 mod launch;
 mod leftovers;
 mod parallel;
+mod progress;
 mod round;
 mod runner;
 
@@ -27,12 +28,13 @@ pub use round::Round;
 pub use runner::{Begun, BlockRunner, Ran, Stretch};
 
 use super::engine::{Engine, Executed, Finished, Surroundings, Work};
+use super::exec::Grid;
 use super::launch::LaunchId;
 use super::occupancy::{BlockNeeds, Occupancy};
 use super::state::Block;
 use crate::clock::{Frequency, SimTime};
 use crate::config::Config;
-use crate::observe::Kind;
+use crate::observe::{BlockEvent, Kind};
 
 /// The length of a step, by which a launch may get ahead of the host and of other launches.
 const STEP_CYCLES: u64 = 4096;
@@ -44,6 +46,16 @@ const LONG_STEP_INSTRUCTIONS: u64 = 1 << 22;
 const WARP_TURN: u64 = 2048;
 /// The instructions after which a block gives way to another.
 const BLOCK_TURN: u64 = 1 << 19;
+/// The slots that the warps of the blocks on one SMX take, in order.
+const WARP_SLOTS: [u8; 64] = {
+    let mut slots = [0; 64];
+    let mut slot = 0;
+    while slot < slots.len() {
+        slots[slot] = slot as u8;
+        slot += 1;
+    }
+    slots
+};
 /// The share of DRAM's peak rate that a kernel which streams through its arrays gets.
 const STREAMING_SHARE: f64 = 0.7;
 
@@ -118,7 +130,7 @@ impl FunctionalEngine {
         self.launches.insert(id, launch);
     }
 
-    /// Takes a launch out, to change it or for good.
+    /// Takes a launch out, to wake it or for good.
     fn take(&mut self, id: LaunchId) -> Option<Box<FunctionalLaunch>> {
         let launch = self.launches.remove(&id)?;
         if let Some(cycle) = launch.due() {
@@ -139,7 +151,7 @@ impl Engine for FunctionalEngine {
         let blocks_per_smx = Occupancy::new(&self.config, BlockNeeds::of(&work.grid.launch)).blocks().max(1);
         let start = self.estimate.clock.first_tick_from(work.start) + u64::from(self.config.dispatch.kernel_latency);
         let (id, reused) = (work.grid.id, self.leftovers.take(&work.grid, &self.threads));
-        self.add(id, Box::new(FunctionalLaunch::new(work, start, self.config.gpu.sm_count, blocks_per_smx, reused)));
+        self.add(id, Box::new(FunctionalLaunch::new(work, start, blocks_per_smx, reused)));
     }
 
     fn run(&mut self, until: SimTime, budget: u64, surroundings: &mut Surroundings) -> (SimTime, Option<Finished>) {
@@ -155,21 +167,27 @@ impl Engine for FunctionalEngine {
         // The launch that is furthest behind runs next.
         while let Some(&(cycle, id)) = self.due.first().filter(|&&(cycle, _)| cycle <= last_cycle) {
             let (time, pace) = (clock.time_of(cycle), self.pace());
-            if self.launches[&id].has_ended() {
+            let is_alone = self.launches.len() == 1;
+            let launch = self.launches.get_mut(&id).expect("only launches are due");
+            if launch.has_ended() {
                 return (time, self.abort(id));
+            } else if budget == 0 {
+                return (time, None);
             }
-            let Some(mut launch) = (budget > 0).then(|| self.take(id)).flatten() else { return (time, None) };
             let most = self.max_instructions.saturating_sub(self.executed.warp_instructions);
-            let alone_for = if self.launches.is_empty() { last_cycle - cycle } else { 0 };
+            let alone_for = if is_alone { last_cycle - cycle } else { 0 };
             // However few of its blocks are left, a launch that is alone goes no slower than this.
             let slowest = (self.estimate.latency.max(1) as f64).max(1.0 / self.estimate.ipc);
             let allowance = ((alone_for as f64 / slowest) as u64).min(most.saturating_sub(WARP_TURN));
+            self.resident_warps -= launch.resident_warps();
             let executed = launch.run(Step { most, pace, allowance }, &mut self.tools, &mut self.threads, surroundings);
             if let Some(byte_cycles) = self.estimate.byte_cycles.filter(|_| launch.has_ended()) {
                 launch.wait_for_dram(byte_cycles, self.config.l2.size);
             }
             self.executed += executed;
-            self.add(id, launch);
+            self.resident_warps += launch.resident_warps();
+            self.due.pop_first();
+            self.due.extend(launch.due().map(|cycle| (cycle, id)));
             budget = budget.saturating_sub(executed.warp_instructions);
             if surroundings.services.needs_device() {
                 return (time, None);
@@ -197,4 +215,13 @@ impl Engine for FunctionalEngine {
     fn executed(&self) -> Executed {
         self.executed
     }
+}
+
+fn block_event(grid: &Grid, block: &Block) -> BlockEvent {
+    BlockEvent { launch: grid.id.0, block: block.number(), smx: None, cycle: None }
+}
+
+/// Whether an observer has to be shown each instruction or each block.
+fn is_watched(around: &Surroundings) -> bool {
+    around.observers.wants(Kind::Gpu) || around.observers.wants(Kind::Block)
 }

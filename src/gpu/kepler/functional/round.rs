@@ -5,8 +5,9 @@
 //! [Compiled code](crate::gpu::kepler::jit) follows the same rules.
 
 use super::counts::ExecutionCounts;
+use crate::gpu::kepler::engine::Executed;
 use crate::gpu::kepler::exec::{Access, GlobalMemory, Grid, Site};
-use crate::gpu::kepler::jit::{Next, Progress, Runner, Scene, Schedule, Turns};
+use crate::gpu::kepler::jit::{Next, Progress, Runner, Scene, Schedule, Successors, Turns};
 use crate::gpu::kepler::state::{Block, Clock, Flow, KernelFault, Pc, WarpMask, WarpState, first_lane};
 use crate::mem::AddressSpace;
 use crate::observe::{EventSink, Kind};
@@ -60,7 +61,17 @@ impl Block {
     /// Runs one round, and more until a warp polls or calls the host, none is ready, or `round.last` is reached.
     /// Accesses are performed at once.
     pub fn run_round(&mut self, round: &mut Round) -> Result<(), Box<KernelFault>> {
-        let outcome = self.rounds(round, Self::advance);
+        self.run_first_round(round, None)
+    }
+
+    /// The same for a block that is at its start. If it ends within compiled code, it may become each of its `successors`
+    /// in turn, and `round` then counts only the last.
+    pub fn run_first_round(
+        &mut self,
+        round: &mut Round,
+        mut successors: Option<&mut Successors>,
+    ) -> Result<(), Box<KernelFault>> {
+        let outcome = self.rounds(round, |block, turns, round| block.advance(turns, round, successors.take()));
         let (jit, mut scene) = round.scene(self);
         jit.release(&mut scene);
         outcome
@@ -79,7 +90,7 @@ impl Block {
                 Some(sink) => {
                     self.take_run(&mut turns, round, |block, warp, round| block.step_straight(warp, round, *sink))
                 }
-                None => self.advance(&mut turns, round),
+                None => self.advance(&mut turns, round, None),
             };
         }
         let (jit, mut scene) = round.scene(self);
@@ -89,12 +100,18 @@ impl Block {
 
     /// Runs compiled code for as long as there is any, and then the interpreter up to a jump.
     #[inline(always)]
-    fn advance(&mut self, turns: &mut Turns, round: &mut Round) -> Result<(), Box<KernelFault>> {
+    fn advance(
+        &mut self,
+        turns: &mut Turns,
+        round: &mut Round,
+        successors: Option<&mut Successors>,
+    ) -> Result<(), Box<KernelFault>> {
         let room = if round.is_last() { 0 } else { round.last - round.counts.executed.warp_instructions };
         let (schedule, mut progress) = (Schedule { turn: round.turn, pace: round.pace, room }, Progress::default());
         let (jit, mut scene) = round.scene(self);
-        let next = jit.run(&mut scene, turns, schedule, &mut progress);
-        round.counts.add_compiled(&progress);
+        let next = jit.run(&mut scene, turns, schedule, &mut progress, successors);
+        // Compiled code has counted each run itself.
+        round.counts.executed += Executed::of_warps(progress.warp_instructions, progress.idle_lanes);
         round.polled |= progress.polled;
         let is_watched = next? == Next::Watch;
         if turns.waiting == 0 {

@@ -8,12 +8,12 @@ use super::counts::ExecutionCounts;
 use super::leftovers::{Leftovers, Reused};
 use super::parallel::{Blocks, Candidates, Offer, Threads, Turn};
 use super::round::{Round, Tools};
-use super::{BLOCK_TURN, warp_turn};
+use super::{BLOCK_TURN, WARP_SLOTS, block_event, is_watched, warp_turn};
 use crate::gpu::kepler::engine::{Executed, Surroundings};
 use crate::gpu::kepler::exec::Grid;
 use crate::gpu::kepler::state::{Block, KernelFault, Placement, WarpState};
 use crate::mem::Spaces;
-use crate::observe::{BlockEvent, Event, InstructionCounts, Kind};
+use crate::observe::{Event, InstructionCounts, Kind};
 
 type Fault = Box<KernelFault>;
 
@@ -130,6 +130,7 @@ impl Stretch<'_> {
             turn_length: length,
             free_slots: Some(1),
             allowance,
+            compile_time: self.runner.tools.jit.compile_time(),
             turns,
             counts: &mut self.counts,
         };
@@ -159,9 +160,8 @@ impl Stretch<'_> {
     }
 
     fn fresh(&self, spare: Option<Box<Block>>, number: u64, smx: u32, around: &mut Surroundings) -> Box<Block> {
-        let warp_slots: [u8; 32] = std::array::from_fn(|index| index as u8);
-        let block = Block::fresh(spare, self.grid, number, Placement { smx, warp_slots: &warp_slots });
-        around.observers.emit_with(Kind::Block, || Event::BlockStart(self.event(&block)));
+        let block = Block::fresh(spare, self.grid, number, Placement { smx, warp_slots: &WARP_SLOTS });
+        around.observers.emit_with(Kind::Block, || Event::BlockStart(block_event(self.grid, &block)));
         block
     }
 
@@ -238,7 +238,7 @@ impl Stretch<'_> {
         block.state.shared_is_read_only = false;
         if block.is_done() {
             around.services.block_ended(self.grid, block);
-            around.observers.emit_with(Kind::Block, || Event::BlockEnd(self.event(block)));
+            around.observers.emit_with(Kind::Block, || Event::BlockEnd(block_event(self.grid, block)));
             return Ok(());
         }
         for warp in 0..block.warps().len() {
@@ -257,12 +257,4 @@ impl Stretch<'_> {
         self.runner.executed += executed;
         Ran { executed, profile: self.counts.profile(program), blocks: self.blocks, longest_block: self.longest_block }
     }
-
-    fn event(&self, block: &Block) -> BlockEvent {
-        BlockEvent { launch: self.grid.id.0, block: block.number(), smx: None, cycle: None }
-    }
-}
-
-fn is_watched(around: &Surroundings) -> bool {
-    around.observers.wants(Kind::Gpu) || around.observers.wants(Kind::Block)
 }

@@ -54,6 +54,6 @@ pub use operation::{
 };
 pub use places::{ConditionFlag, Effects, Place, Places};
 pub use resources::{Resource, Uses};
-pub use rounding::{are_moderate, double_fma, moderate_double_fma, single_sum, to_half};
+pub use rounding::{ROUNDER, are_moderate, double_fma, moderate_double_fma, single_sum, to_half};
 pub use shared_stores::SharedStores;
 pub use side_effects::SideEffects;

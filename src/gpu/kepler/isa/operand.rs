@@ -12,6 +12,8 @@ pub struct Register(pub u8);
 impl Register {
     /// `RZ`: reads as zero at any width, and discards writes.
     pub const ZERO: Register = Register(255);
+    /// Where compiled code keeps it.
+    pub const STACK_POINTER: Register = Register(1);
 
     /// The register that holds word `n` of a value which starts here. Beyond the last register it is `RZ`.
     #[inline(always)]

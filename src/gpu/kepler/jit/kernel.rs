@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -87,6 +88,7 @@ pub struct Records {
     compiled_at: FxHashMap<Pc, u32>,
     compilations: FxHashMap<VersionId, u32>,
     guards: Vec<Guard>,
+    compile_time: Duration,
 }
 
 struct Guard {
@@ -174,7 +176,8 @@ impl CompiledKernel {
     /// Counts a warp's arrival at a version, and compiles that once it is likely to have the threshold's number of them.
     ///
     /// Where the kernel starts and where compiled code leads, a warp `is_linked`. Other versions matter only to warps that
-    /// the interpreter has run, of which there will soon be none.
+    /// the interpreter has run, of which there will soon be none. They are watched as early all the same, so that no
+    /// warp has to leave compiled code later for that.
     #[inline]
     pub fn arrive(&self, id: VersionId, is_linked: bool, occasion: Occasion) -> Warmth {
         if self.table.has(id) { Warmth::Compiled } else { self.warm(id, is_linked, occasion) }
@@ -185,7 +188,8 @@ impl CompiledKernel {
         let (runs, threshold) = (&self.runs[id.index()], occasion.threshold());
         // What the blocks so far have run will be run by the rest too.
         let repeats = occasion.grid.launch.grid.volume() / (occasion.block + 1) / 2;
-        let weight = if is_linked { repeats.min(threshold.into()).max(1) as u32 } else { 1 };
+        let repeats = repeats.min(u64::from(threshold) + 1).max(1) as u32;
+        let weight = if is_linked { repeats } else { 1 };
         // Threads may lose each other's counts, which does no harm.
         let count = runs.load(Relaxed).saturating_add(weight);
         runs.store(count, Relaxed);
@@ -193,7 +197,7 @@ impl CompiledKernel {
             (&self.watches[self.with_version(id, |version| version.pc)], WATCHED_RUNS.min(threshold));
         if count == REFUSED {
             Warmth::Cold
-        } else if watches.load(Relaxed) < wanted && count.saturating_add(wanted * weight) > threshold {
+        } else if watches.load(Relaxed) < wanted && count.saturating_add(wanted * repeats) > threshold {
             Warmth::Watched
         } else if count <= threshold {
             Warmth::Cold
@@ -220,6 +224,7 @@ impl CompiledKernel {
     /// Tells whether it could.
     #[cold]
     fn compile(&self, records: &mut Records, id: VersionId, occasion: Occasion) -> bool {
+        let started = Instant::now();
         if records.compilations.is_empty() {
             let code = &occasion.grid.program().code;
             records.loops = (0..code.lines.len()).filter_map(|pc| code.target(pc).filter(|&head| head <= pc)).collect();
@@ -241,7 +246,12 @@ impl CompiledKernel {
         if !is_installed {
             self.table.refuse_run(id);
         }
+        records.compile_time += started.elapsed();
         is_installed
+    }
+
+    pub fn compile_time(&self) -> Duration {
+        self.records().compile_time
     }
 
     pub fn add_executed(&self, instructions: u64) {

@@ -33,5 +33,5 @@ mod values;
 mod version;
 
 pub use runner::{Next, Progress, Runner, Schedule, Turns};
-pub use runtime::Scene;
+pub use runtime::{Ended, Scene, Successor, Successors};
 pub use straight::{LONGEST_RUN, Ran, StraightRunner, StraightRuns};

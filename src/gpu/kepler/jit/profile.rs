@@ -4,8 +4,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::gpu::kepler::exec::Grid;
-use crate::gpu::kepler::ir::{Addends, Addition, Input, Operation, passing};
+use crate::gpu::kepler::exec::{FAR_BYTES, Grid};
+use crate::gpu::kepler::ir::{Addends, Addition, Input, Operation, Space, passing};
 use crate::gpu::kepler::state::{
     ALL_LANES, Mask, Pc, PredicateSource, Row, Uniform, Warp, each_lane, first_lane, lanes_where,
 };
@@ -14,6 +14,8 @@ use crate::gpu::kepler::state::{
 const CONVINCING_STREAK: u32 = 8;
 /// How often an instruction's guess may be replaced by another, before it goes without.
 const MOST_CORRECTIONS: u8 = 2;
+/// A table in which lanes lie further apart than this is too large for the host's nearer caches.
+const CACHED_BYTES: u32 = 4 << 20;
 
 /// How many of the active lanes execute an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +87,10 @@ pub struct Site {
     pub caution: Caution,
     /// Of an access: each lane's address, less that of the first.
     pub pattern: Guess<Row>,
+    /// Of an access to global memory: how often its addresses rose from lane to lane, less how often they did not.
+    rising: i32,
+    /// The same for how often they were spread over more than the host's nearer caches hold.
+    spread: i32,
     /// Of a product: the first lane's.
     pub factors: [Guess<u32>; 2],
     corrections: u8,
@@ -96,6 +102,16 @@ impl Site {
     /// Whether it mostly has so few lanes that a loop over them is quicker than a gather.
     pub fn is_sparse(&self) -> bool {
         self.lanes < 8 * (self.turnouts[Turnout::Some as usize] + self.turnouts[Turnout::All as usize])
+    }
+
+    /// Whether its lanes mostly lie in order and close together, so that later warps will go on where they end.
+    pub fn is_streaming(&self) -> bool {
+        self.rising > 0
+    }
+
+    /// Whether its lanes are likely to wait for the host's DRAM.
+    pub fn is_far_flung(&self) -> bool {
+        self.spread > 0
     }
 }
 
@@ -127,7 +143,15 @@ impl Profile {
         site.lanes += u64::from(lanes.count_ones());
         let (addresses, data_type) = match &statement.operation {
             _ if lanes == 0 => return,
-            Operation::Memory(access) => (warp.register(access.address.base), access.data_type),
+            Operation::Memory(access) => {
+                let addresses = warp.register(access.address.base);
+                if access.space == Space::Generic && !lanes.is_power_of_two() {
+                    let vote = |count: i32, holds: bool| count.saturating_add(if holds { 1 } else { -1 });
+                    site.rising = vote(site.rising, rise_closely(addresses, lanes));
+                    site.spread = vote(site.spread, are_far_flung(addresses, lanes));
+                }
+                (addresses, access.data_type)
+            }
             Operation::LoadConstant(load) => (warp.register(load.index), load.data_type),
             Operation::Add(Addition {
                 addends: Addends::Product(inputs) | Addends::UpperProduct { inputs, .. },
@@ -172,6 +196,16 @@ impl Profile {
             Cause::Nan => self.has_nans = true,
         }
     }
+}
+
+fn rise_closely(addresses: &Row, lanes: Mask) -> bool {
+    let span = addresses[lanes.ilog2() as usize].wrapping_sub(addresses[first_lane(lanes)]);
+    span <= FAR_BYTES && each_lane(lanes).is_sorted_by_key(|lane| addresses[lane])
+}
+
+fn are_far_flung(addresses: &Row, lanes: Mask) -> bool {
+    let distances = || each_lane(lanes).map(|lane| addresses[lane].wrapping_sub(addresses[first_lane(lanes)]) as i32);
+    distances().max().zip(distances().min()).is_some_and(|(most, least)| most.abs_diff(least) > CACHED_BYTES)
 }
 
 fn fits(pattern: &Row, addresses: &Row, lanes: Mask) -> bool {

@@ -5,9 +5,10 @@
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::kernel::{CompiledKernel, Occasion, Purpose, Warmth};
-use super::runtime::{Processor, SEAT_TOKENS, Scene, Seat, SeatToken, token_code};
+use super::runtime::{Ended, Processor, SEAT_TOKENS, Scene, Seat, SeatToken, Successors, token_code};
 use super::version::{Fact, GuardId, Parting, VersionId};
 use crate::gpu::kepler::exec::{GlobalMemory, Grid};
 use crate::gpu::kepler::state::{
@@ -67,7 +68,8 @@ pub struct Runner {
 
 impl Runner {
     /// Takes the round on for as long as there is code. Until [`release`](Self::release), only the warp whose turn it
-    /// then is may be looked at, apart from the `state` of the others.
+    /// then is may be looked at, apart from the `state` of the others. Only a block that is at its start may have
+    /// `successors`; `progress` is then that of the last.
     #[inline]
     pub fn run(
         &mut self,
@@ -75,6 +77,7 @@ impl Runner {
         turns: &mut Turns,
         schedule: Schedule,
         progress: &mut Progress,
+        mut successors: Option<&mut Successors>,
     ) -> Result<Next, Box<KernelFault>> {
         self.bind(scene.grid, Purpose::Rounds { in_partial_space: scene.space.is_partial() });
         while let Some(kernel) = self.kernel.as_ref().filter(|_| turns.waiting != 0) {
@@ -98,7 +101,7 @@ impl Runner {
                 });
             }
             self.runs_to_watch = 0;
-            if let Some(guard) = self.enter(scene, turns, schedule, progress)? {
+            if let Some(guard) = self.enter(scene, turns, schedule, progress, successors.take())? {
                 return self.recover(scene, first_lane(turns.waiting), guard);
             }
         }
@@ -110,6 +113,11 @@ impl Runner {
         if let Some(kernel) = &self.kernel {
             kernel.watch(grid, warp, pc);
         }
+    }
+
+    /// The time that all threads have spent on compiling the kernel that it ran last.
+    pub fn compile_time(&self) -> Duration {
+        self.kernel.as_ref().map_or(Duration::ZERO, |kernel| kernel.compile_time())
     }
 
     /// Makes the block hold its whole state again.
@@ -140,6 +148,7 @@ impl Runner {
         turns: &mut Turns,
         schedule: Schedule,
         progress: &mut Progress,
+        successors: Option<&mut Successors>,
     ) -> Result<Option<GuardId>, Box<KernelFault>> {
         let (Some(kernel), processor) = (&self.kernel, self.processor.get_or_insert_with(Processor::new)) else {
             return Ok(None);
@@ -148,12 +157,17 @@ impl Runner {
         for index in each_lane(turns.waiting & !self.seated) {
             self.seated |= WarpMask::from(frame.seats[index].take(&block.warps[index])) << index;
         }
-        frame.whole = if block.state.barriers.would_open_for(turns.waiting) { turns.waiting } else { 0 };
-        (frame.waiting, frame.left, frame.block_id) = (turns.waiting, turns.left, block.position().into());
-        (frame.arrived, frame.exited, frame.polled, frame.guard, frame.executed, frame.idle_lanes) = (0, 0, 0, 0, 0, 0);
+        frame.begin(block, turns.waiting, turns.left);
         (frame.turn, frame.pace) = (schedule.turn as i64, schedule.pace);
         frame.last = schedule.room.saturating_sub(progress.warp_instructions);
-        processor.run(&kernel.table, scene);
+        let unreported = &mut self.unreported;
+        let mut successors = successors.map(|next| {
+            move |ended: Ended| {
+                let instructions = ended.warp_instructions;
+                next(ended).inspect(|_| *unreported += instructions)
+            }
+        });
+        processor.run(&kernel.table, scene, successors.as_mut().map(|next| next as _));
 
         let (frame, block) = (&*processor.frame, &mut *scene.block);
         *turns = Turns { waiting: frame.waiting, left: frame.left };

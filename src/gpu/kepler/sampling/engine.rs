@@ -184,7 +184,7 @@ impl SampledEngine {
 
 impl Engine for SampledEngine {
     fn accept(&mut self, grid: &Grid, space: &AddressSpace, is_chosen: bool) -> bool {
-        let (mut plan, is_empty) = (self.trail.plan(grid, &self.config), self.is_idle());
+        let (mut plan, is_empty) = (self.trail.plan(grid, space.width(), &self.config), self.is_idle());
         if is_chosen || is_empty && self.history.has_seen(plan.class.shape) {
             plan.outline.pattern = Prober::new(grid).whole_grid(grid, space);
         }

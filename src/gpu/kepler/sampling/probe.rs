@@ -10,6 +10,7 @@ use super::log_ratio;
 use crate::gpu::kepler::exec::{Access, AccessKind, Grid};
 use crate::gpu::kepler::ir::{MemoryAccess, Operation, SideEffects};
 use crate::gpu::kepler::state::{Block, Mask, Pc, Placement, WarpState, each_lane};
+use crate::gpu::kepler::timing::memory::LINE_BYTES;
 use crate::mem::AddressSpace;
 use crate::observe::counters::SECTOR_BYTES;
 
@@ -17,7 +18,6 @@ const INSTRUCTIONS_PER_WARP: usize = 512;
 const MOST_WARPS: u64 = 8;
 /// A launch gets a probe for so many warps, so that probing a small one costs little.
 const WARPS_PER_PROBE: u64 = 32;
-const LINE_BYTES: u64 = 128;
 const BANKS: u64 = 32;
 /// Spans of addresses below this all fit in the L2 with ease, and count as the same.
 const SMALLEST_SPAN: u64 = 128 << 10;

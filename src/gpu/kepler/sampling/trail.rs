@@ -53,9 +53,9 @@ impl Trail {
     }
 
     /// Notes a launch, and gives its plan, which still lacks its pattern.
-    pub fn plan(&mut self, grid: &Grid, config: &Config) -> Plan {
+    pub fn plan(&mut self, grid: &Grid, width: Width, config: &Config) -> Plan {
         let (launch, program) = (&grid.launch, grid.program().id());
-        let pointers: Vec<u64> = launch.pointers(Width::Bits64).map(|(_, pointer)| pointer).take(64).collect();
+        let pointers: Vec<u64> = launch.pointers(width).map(|(_, pointer)| pointer).take(64).collect();
         let bit = |(index, pointer)| u64::from(self.pointers.contains(pointer)) << index;
         let shape = Shape {
             program,

@@ -50,6 +50,7 @@ pub struct Block {
 
 impl Block {
     /// Records the block's SMX and warp slots.
+    #[inline]
     pub fn place(&mut self, placement: Placement) {
         self.state.smx = placement.smx;
         for warp in &mut self.warps {

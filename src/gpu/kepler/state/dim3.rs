@@ -17,6 +17,7 @@ impl Dim3 {
     }
 
     /// The position of the point numbered `index` inside this size, which must not be empty.
+    #[inline]
     pub fn position(self, index: u64) -> Self {
         let (x, y) = (u64::from(self.x), u64::from(self.y));
         Self { x: (index % x) as u32, y: (index / x % y) as u32, z: (index / x / y) as u32 }

@@ -1,6 +1,6 @@
 //! A block's shared memory, and the locks from which Kepler builds shared atomics.
 
-use super::lanes::{Mask, Row, each_lane};
+use super::lanes::{Mask, Row, try_lanes};
 
 /// Shared memory is given out in units of this size, so a small overrun goes unnoticed, as on hardware.
 const GRANULE: u32 = 256;
@@ -44,12 +44,17 @@ impl SharedMemory {
     ) -> Mask {
         let (locks, words) = (self.locks.get_or_insert_with(|| Box::new([false; _])), self.bytes.as_chunks_mut().0);
         let mut found = 0;
-        for lane in each_lane(lanes) {
-            let word = offsets[lane] as usize / 4;
-            let was_locked = std::mem::replace(&mut locks[word % LOCKS], locked);
-            found |= Mask::from(was_locked) << lane;
-            visit(lane, &mut words[word], was_locked);
-        }
+        try_lanes(
+            lanes,
+            #[inline(always)]
+            |lane| {
+                let word = offsets[lane] as usize / 4;
+                let was_locked = std::mem::replace(&mut locks[word % LOCKS], locked);
+                found |= Mask::from(was_locked) << lane;
+                visit(lane, words.get_mut(word)?, was_locked);
+                Some(())
+            },
+        );
         found
     }
 }

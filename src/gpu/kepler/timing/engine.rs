@@ -98,7 +98,7 @@ impl Engine for TimingEngine {
         let occupancy = Occupancy::new(config, BlockNeeds::of(&work.grid.launch));
         let start = config.core_clock().first_tick_from(work.start);
         let ready = (start + u64::from(config.dispatch.kernel_latency)).max(self.chip.quantum.end);
-        self.front_end.submit(TimedLaunch::new(work, table, occupancy, start, ready));
+        self.front_end.submit(Box::new(TimedLaunch::new(work, table, occupancy, start, ready)));
     }
 
     fn run(&mut self, until: SimTime, budget: u64, surroundings: &mut Surroundings) -> (SimTime, Option<Finished>) {

@@ -26,13 +26,13 @@ pub struct FrontEnd {
     last_split: u32,
 
     /// Launches on their way, by the cycle in which they are ready.
-    pub incoming: BTreeMap<(u64, LaunchId), TimedLaunch>,
+    pub incoming: BTreeMap<(u64, LaunchId), Box<TimedLaunch>>,
     /// Launches that wait for a slot.
-    pub queued: BTreeMap<Rank, TimedLaunch>,
+    pub queued: BTreeMap<Rank, Box<TimedLaunch>>,
     /// Launches that have one, in the order of rank.
-    pub resident: Vec<(LaunchSlot, TimedLaunch)>,
+    pub resident: Vec<(LaunchSlot, Box<TimedLaunch>)>,
     /// Launches that gave theirs up, because all their remaining blocks are parked.
-    pub parked_launches: BTreeMap<LaunchId, TimedLaunch>,
+    pub parked_launches: BTreeMap<LaunchId, Box<TimedLaunch>>,
     /// Resident blocks with a warp that waits for other grids.
     pub suspended: BTreeMap<BlockSlot, LaunchSlot>,
     pub finished: VecDeque<Finished>,
@@ -57,7 +57,7 @@ impl FrontEnd {
         }
     }
 
-    pub fn submit(&mut self, timed: TimedLaunch) {
+    pub fn submit(&mut self, timed: Box<TimedLaunch>) {
         self.incoming.insert((timed.ready, timed.grid.id), timed);
     }
 
@@ -207,7 +207,7 @@ impl FrontEnd {
         let incoming = self.incoming.extract_if(.., |_, timed| timed.grid.id == id).map(|(_, timed)| timed);
         let queued = self.queued.extract_if(.., |_, timed| timed.grid.id == id).map(|(_, timed)| timed);
         let mut waiting = self.parked_launches.remove(&id).or_else(|| queued.chain(incoming).next());
-        waiting.as_mut().map(outcome).or_else(|| {
+        waiting.as_deref_mut().map(outcome).or_else(|| {
             let place = self.finished.iter().position(|finished| finished.id == id)?;
             self.finished.remove(place)
         })

@@ -4,7 +4,6 @@ use super::chip::{Chip, LaunchSlot};
 use super::dispatch::BlockSlot;
 use super::front_end::FrontEnd;
 use super::smx::{Report, ReportKind};
-use super::timed_launch::TimedLaunch;
 use crate::gpu::kepler::services::Services;
 use crate::gpu::kepler::state::{Block, KernelFault, WarpState};
 use crate::mem::Spaces;
@@ -86,8 +85,9 @@ impl FrontEnd {
             chip.smxs[block_slot.smx].get().resume_block(block_slot.block, now, resume);
         }
         for (id, number) in services.woken_blocks() {
-            if let Some(timed) = self.parked_launches.remove(&id) {
-                self.submit(TimedLaunch { ready: now, ..timed });
+            if let Some(mut timed) = self.parked_launches.remove(&id) {
+                timed.ready = now;
+                self.submit(timed);
             }
             let resident = self.resident.iter_mut().map(|(_, timed)| timed);
             let mut launches = resident.chain(self.incoming.values_mut()).chain(self.queued.values_mut());

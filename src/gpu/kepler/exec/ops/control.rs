@@ -7,8 +7,6 @@ use crate::gpu::kepler::ir::{Destination, Input, Line, Operation, Special};
 use crate::gpu::kepler::isa::Register;
 use crate::gpu::kepler::state::{FaultKind, Flow, Mask, Pc, ServiceCall, Source, TokenKind, first_lane, lanes_where};
 
-const STACK_POINTER: Register = Register(1);
-
 /// A [`Destination`], looked up in the program's code.
 #[derive(Clone, Copy)]
 enum JumpTarget {
@@ -125,7 +123,7 @@ pub fn trap(compiler: &Compiler) -> Handler {
     let checks_stack = compiler.code.lines[compiler.pc.saturating_sub(3)..compiler.pc].iter().any(reads_stack_end);
     Handler::new(move |context, lanes| {
         let (lane, size) = (first_lane(lanes), context.grid.stack_bytes());
-        let address = context.warp.register(STACK_POINTER)[lane].into();
+        let address = context.warp.register(Register::STACK_POINTER)[lane].into();
         context.raise(lane, if checks_stack { FaultKind::StackOverflow { address, size } } else { FaultKind::Trap })
     })
 }

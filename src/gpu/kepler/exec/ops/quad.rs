@@ -6,11 +6,9 @@ use crate::gpu::kepler::exec::handler::Handler;
 use crate::gpu::kepler::isa::Register;
 use crate::gpu::kepler::state::{Flow, Row, first_lane, lanes_where};
 
-const STACK_POINTER: Register = Register(1);
-
 /// `SAM`: makes all the lanes of a quad active if one is.
 pub fn enter(compiler: &Compiler) -> Handler {
-    let (next, stack_pointer) = (compiler.pc + 1, compiler.target(STACK_POINTER));
+    let (next, stack_pointer) = (compiler.pc + 1, compiler.target(Register::STACK_POINTER));
     Handler::new(move |context, _| {
         let (active, warp) = (context.warp.active, &mut *context.warp);
         (warp.pc, warp.active_before_quads) = (next, active);

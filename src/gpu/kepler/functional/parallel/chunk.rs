@@ -12,10 +12,13 @@ use crate::gpu::kepler::exec::{Access, Grid};
 use crate::gpu::kepler::functional::counts::ExecutionCounts;
 use crate::gpu::kepler::functional::round::Round;
 use crate::gpu::kepler::functional::warp_turn;
-use crate::gpu::kepler::jit;
+use crate::gpu::kepler::jit::{self, Ended, Successor, Successors};
 use crate::gpu::kepler::launch::LaunchId;
 use crate::gpu::kepler::state::{Block, Placement};
 use crate::mem::{AddressSpace, Conflict};
+
+/// No kernel that is run ahead asks where it is placed.
+const ANYWHERE: Placement = Placement { smx: 0, warp_slots: &[] };
 
 /// A block's turn that has been run ahead. Its clocks started at zero and counted instructions.
 pub struct Turn {
@@ -55,7 +58,7 @@ pub struct Chunk {
     pub is_whole: bool,
     /// What it keeps from one assignment of a launch to the next.
     tools: Option<Tools>,
-    jit: jit::Runner,
+    pub jit: jit::Runner,
 }
 
 struct Tools {
@@ -93,13 +96,25 @@ impl Job for Chunk {
         };
         let (count, mut instructions, mut staying) = ((unstarted.end - unstarted.start) as usize + started.len(), 0, 0);
         while self.turns.len() < count && number <= first_short.load(Relaxed) {
-            self.view
-                .be_careful(care == Care::Always || care == Care::FirstTurn && number > 0 && self.turns.is_empty());
+            let starts_carefully = care == Care::FirstTurn && number > 0 && self.turns.is_empty();
+            self.view.be_careful(care == Care::Always || starts_carefully);
             let (block, is_new) = match unstarted.next() {
-                Some(number) => (tools.start(&grid, number), true),
+                Some(number) => (Block::fresh(tools.spare.take(), &grid, number, ANYWHERE), true),
                 None => (started.next().expect("the turns were counted"), false),
             };
-            let Some(mut turn) = tools.take_turn(&grid, block, turn_length, &mut self.view, &mut self.jit) else {
+            let mut successors = |Ended { block, warp_instructions, idle_lanes, space }: Ended| {
+                let goes_on =
+                    instructions + warp_instructions < most_instructions && number <= first_short.load(Relaxed);
+                let number = (goes_on && !space.is_full()).then(|| unstarted.next())??;
+                let executed = Executed::of_warps(warp_instructions, idle_lanes);
+                self.turns.push(Turn { executed, latest_clock: block.latest_clock(), block: None });
+                instructions += warp_instructions;
+                Some(Successor { number, placement: ANYWHERE, cycle: 0 })
+            };
+            let successors = (is_new && !starts_carefully).then_some(&mut successors as _);
+            let Some(mut turn) =
+                tools.take_turn(&grid, block, turn_length, (&mut self.view, &mut self.jit), successors)
+            else {
                 self.view.fail(Conflict::Refused);
                 break;
             };
@@ -125,26 +140,21 @@ impl Tools {
         Self { launch: grid.id, counts: ExecutionCounts::new(grid.program()), access: Box::default(), spare: None }
     }
 
-    /// No kernel that is run ahead asks where it is placed.
-    fn start(&mut self, grid: &Grid, number: u64) -> Box<Block> {
-        Block::fresh(self.spare.take(), grid, number, Placement { smx: 0, warp_slots: &[] })
-    }
-
     /// Gives nothing if the block faults, meets a conflict or calls the host.
     fn take_turn(
         &mut self,
         grid: &Grid,
         mut block: Box<Block>,
         length: u64,
-        space: &mut AddressSpace,
-        jit: &mut jit::Runner,
+        (space, jit): (&mut AddressSpace, &mut jit::Runner),
+        successors: Option<&mut Successors>,
     ) -> Option<Turn> {
         let (before, counts, access) = (self.counts.executed, &mut self.counts, &mut *self.access);
         let (turn, last) = (warp_turn(length, &block), before.warp_instructions + length);
         let mut round =
             Round { grid, space, counts, access, jit, turn, last, pace: 1, polled: false, called_host: false };
         block.set_clocks(0);
-        block.run_round(&mut round).ok().filter(|()| !round.called_host)?;
+        block.run_first_round(&mut round, successors).ok().filter(|()| !round.called_host)?;
         Some(Turn { executed: self.counts.executed - before, latest_clock: block.latest_clock(), block: Some(block) })
     }
 }

@@ -15,7 +15,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chunk::{Assignment, Chunk};
 pub use chunk::{Blocks, Turn};
@@ -45,6 +45,8 @@ pub struct Offer<'a> {
     pub free_slots: Option<usize>,
     /// The most instructions that will all have had their time before anything else can look at memory.
     pub allowance: u64,
+    /// What compiling the kernel has taken for one thread. Several need code of their own.
+    pub compile_time: Duration,
     pub turns: &'a mut VecDeque<Turn>,
     pub counts: &'a mut ExecutionCounts,
 }
@@ -98,7 +100,9 @@ impl Threads {
         let (id, started) = (offer.grid.launch.space, Instant::now());
         let bounds = offer.planner.plan(offer.candidates.clone(), self.count as u64, offer.allowance / 8 * 7);
         let expected = offer.planner.expected_instructions(bounds[bounds.len() - 1] - bounds[0]);
-        if bounds.len() < 3 || expected > offer.allowance / 16 * 15 || !offer.planner.is_worth_trying(&offer.candidates)
+        if bounds.len() < 3
+            || expected > offer.allowance / 16 * 15
+            || !offer.planner.is_worth_trying(&offer.candidates, offer.compile_time)
         {
             return offer.planner.postpone(offer.allowance);
         }
@@ -117,6 +121,7 @@ impl Threads {
         let expectations = Expectations { rewritten, only_read, constants };
 
         let Team { linear, claims, mut own, helpers } = team;
+        let compile_time = own.jit.compile_time();
         let (claims, mut outcome) = spaces.borrow_whole(id, |space| {
             let shared = SharedSpace::new(space, claims, expectations);
             let helpers = &helpers[..bounds.len() - 2];
@@ -133,6 +138,7 @@ impl Threads {
             chunks[..kept].iter().skip(1).for_each(|chunk| self.turns_of_helpers += chunk.turns.len());
             (space, (claims, Outcome { conflict, saved_bytes, ..collect(&mut chunks, kept, &mut offer) }))
         });
+        outcome.has_compiled = own.jit.compile_time() != compile_time;
         self.team = Some(Team { linear, claims, own, helpers });
         outcome.time = started.elapsed();
         offer.planner.learn(outcome, &arrays);
@@ -216,5 +222,6 @@ fn collect(chunks: &mut [&mut Chunk], kept: usize, offer: &mut Offer) -> Outcome
         is_whole,
         conflict: None,
         saved_bytes: 0,
+        has_compiled: false,
     }
 }

@@ -12,14 +12,16 @@ use crate::mem::{Conflict, Width};
 
 /// Several threads must be this much faster than one to be worth their cores.
 const LEAST_GAIN: f64 = 1.1;
-/// The first batches start threads and compile the kernel again. They may lose this share of the time that the kernel has
-/// taken and is about to take, and are not tried before that share is `LEAST_LEAD`.
-const FIRST_STAKE: f64 = 0.15;
-/// The seconds that threads may lose before they are given up: on a fresh try, and after any length of success.
+/// The first batches start threads, compile the kernel again and find out what to track. They may lose this share of the
+/// time that the kernel has taken and is about to take, and are not tried before it covers the compiling and `LEAST_STAKE`.
+const FIRST_STAKE: f64 = 0.1;
+const LEAST_STAKE: f64 = 1e-3;
+/// The seconds that other batches may lose before threads are given up: on a fresh try, and after any length of success.
 const LEAST_LEAD: f64 = 0.5e-3;
 const MOST_LEAD: f64 = 10e-3;
-/// When they have lost more, one thread runs for so many times the excess. That is how a busy machine shows.
-const PENALTY: f64 = 16.0;
+/// When they have lost more, one thread runs for so many times the loss. That is how a busy machine shows, and a kernel
+/// that is bound by the host's memory.
+const PENALTY: f64 = 32.0;
 /// After so many batches, the pace of one thread is measured again.
 const BATCHES_PER_MEASUREMENT: u32 = 64;
 /// The mean length of a turn is taken over about so many.
@@ -89,6 +91,7 @@ pub struct Outcome {
     pub conflict: Option<Conflict>,
     /// What one chunk kept in order to be undone.
     pub saved_bytes: usize,
+    pub has_compiled: bool,
 }
 
 /// What is known of one kernel.
@@ -108,8 +111,9 @@ pub struct Planner {
     batches_to_measurement: u32,
     /// All that one thread has run.
     serial_instructions: u64,
-    /// The seconds that threads may still lose, once they have been tried.
-    lead: Option<f64>,
+    /// The seconds that the first batches may still lose, once they have been tried, and that the others may.
+    stake: Option<f64>,
+    lead: f64,
     pub chunk: u64,
     pub care: Care,
     /// The places among the parameters of the pointers to arrays that it both reads and writes.
@@ -131,7 +135,8 @@ impl Planner {
             // The first measurement is of cold code and fresh pages.
             batches_to_measurement: 4,
             serial_instructions: 0,
-            lead: None,
+            stake: None,
+            lead: LEAST_LEAD,
             chunk: tuning.first_chunk,
             care: Care::Least,
             rewritten: Vec::new(),
@@ -183,11 +188,12 @@ impl Planner {
     }
 
     /// Whether the kernel is long enough to repay the first batches.
-    pub fn is_worth_trying(&mut self, Candidates { turns, .. }: &Candidates) -> bool {
+    pub fn is_worth_trying(&mut self, Candidates { turns, .. }: &Candidates, compile_time: Duration) -> bool {
         let instructions = self.serial_instructions.saturating_add(self.expected_instructions(turns.end - turns.start));
         let stake = FIRST_STAKE * instructions as f64 / self.serial_pace.max(1.0);
-        self.lead = self.lead.or((stake >= LEAST_LEAD || self.tuning.insists).then_some(stake.min(MOST_LEAD)));
-        self.lead.is_some()
+        let is_enough = stake >= LEAST_STAKE + compile_time.as_secs_f64() || self.tuning.insists;
+        self.stake = self.stake.or(is_enough.then_some(stake));
+        self.stake.is_some()
     }
 
     /// Leaves a while to one thread, but at `most` so many instructions, since threads cannot be used now.
@@ -233,13 +239,18 @@ impl Planner {
         self.note_turns(outcome.turns, outcome.instructions);
         self.blocks_stay = outcome.blocks_stay;
         let saved = outcome.instructions as f64 / self.serial_pace.max(1.0) - LEAST_GAIN * time;
-        let mut lead = MOST_LEAD.min(self.lead.unwrap_or(0.0) + saved);
+        let lasting_conflict = outcome.conflict.filter(|&conflict| !self.take_more_care(conflict, arrays));
+        let is_learning = outcome.has_compiled || outcome.conflict != lasting_conflict;
+        let (stake, loss) = (self.stake.get_or_insert(0.0), if is_learning { -saved } else { 0.0 });
+        let covered = loss.clamp(0.0, *stake);
+        *stake -= covered;
+        let mut lead = MOST_LEAD.min(self.lead + saved + covered);
         self.chunk = match outcome.is_whole {
             true if outcome.saved_bytes > MOST_SAVED_BYTES => self.chunk,
             true => longest_chunk.min(2 * self.chunk),
             false => first_chunk.max(self.chunk / 2),
         };
-        if let Some(conflict) = outcome.conflict.filter(|&conflict| !self.take_more_care(conflict, arrays)) {
+        if let Some(conflict) = lasting_conflict {
             // One thread must get past the turn that is to blame. A kernel that keeps having such turns is given up.
             (self.wait, self.chunk) = (2 * self.chunk, first_chunk);
             lead -= if conflict == Conflict::Refused { time } else { lead.max(0.0) / 2.0 + 2.0 * time };
@@ -249,14 +260,15 @@ impl Planner {
             self.backoff = measurement;
         }
         if lead < 0.0 && !insists {
-            self.backoff = self.backoff.saturating_mul(4).max((-lead * PENALTY * self.serial_pace) as u64);
+            self.backoff =
+                self.backoff.saturating_mul(4).max(((LEAST_LEAD - lead) * PENALTY * self.serial_pace) as u64);
             (self.wait, lead, self.batches_to_measurement) = (self.backoff, LEAST_LEAD, 0);
             // A helper that starts late causes conflicts that call for more care than the kernel needs.
             if self.care == Care::Always && outcome.conflict.is_none() {
                 self.care = Care::FirstTurn;
             }
         }
-        self.lead = Some(lead);
+        self.lead = lead;
         if self.batches_to_measurement == 0 {
             (self.wait, self.serial_pace) = (self.wait.max(measurement), 0.0);
             self.batches_to_measurement = BATCHES_PER_MEASUREMENT;
@@ -347,28 +359,47 @@ mod tests {
         let mut planner = Planner::new(Tuning::default());
         planner.serial_pace = 1e9;
         planner.note_turn(1000);
-        assert!(!planner.is_worth_trying(&Candidates { turns: 0..1000, row: None }));
-        assert!(planner.is_worth_trying(&Candidates { turns: 0..10_000, row: None }));
+        let mut is_worth_trying = |turns, compile_time| {
+            planner.is_worth_trying(&Candidates { turns: 0..turns, row: None }, Duration::from_millis(compile_time))
+        };
+        assert!(!is_worth_trying(1000, 0));
+        assert!(!is_worth_trying(20_000, 2));
+        assert!(is_worth_trying(20_000, 0));
     }
 
     #[test]
     fn threads_that_lose_time_are_tried_ever_more_rarely() {
         let (mut planner, mut waits) = (Planner::new(Tuning::default()), Vec::new());
         for _ in 0..3 {
-            (planner.serial_pace, planner.lead) = (1e8, Some(0.0));
-            let (time, instructions) = (Duration::from_micros(100), 1000);
-            let outcome = Outcome {
-                time,
-                turns: 100,
-                instructions,
-                blocks_stay: false,
-                is_whole: true,
-                conflict: None,
-                saved_bytes: 0,
-            };
-            planner.learn(outcome, &Arrays(Vec::new()));
+            (planner.serial_pace, planner.lead) = (1e7, 0.0);
+            planner.learn(loss_of(Duration::from_micros(100), false), &Arrays(Vec::new()));
             waits.push(planner.wait);
         }
         assert_eq!(waits, [1 << 20, 1 << 22, 1 << 24]);
+    }
+
+    #[test]
+    fn the_stake_pays_for_compiling_but_not_for_batches_that_are_simply_slow() {
+        let gives_up = |has_compiled| {
+            let mut planner = Planner::new(Tuning::default());
+            (planner.serial_pace, planner.stake, planner.wait) = (1e9, Some(5e-3), 0);
+            planner.learn(loss_of(Duration::from_millis(2), has_compiled), &Arrays(Vec::new()));
+            planner.wait != 0
+        };
+        assert_eq!([true, false].map(gives_up), [false, true]);
+    }
+
+    fn loss_of(time: Duration, has_compiled: bool) -> Outcome {
+        let (turns, instructions, conflict) = (100, 100, None);
+        Outcome {
+            time,
+            turns,
+            instructions,
+            blocks_stay: false,
+            is_whole: true,
+            conflict,
+            saved_bytes: 0,
+            has_compiled,
+        }
     }
 }

@@ -19,6 +19,8 @@ use crate::mem::{AddressSpace, Permissions, Purpose, Spaces, Width};
 use crate::observe::{Event, Kind, Kinds, Observer, Observers};
 
 const MEMORY: Range<u64> = 0x1_0000..0x5_0000;
+/// Larger than the host's caches are taken to be.
+const TABLE: Range<u64> = 0x100_0000..0x200_0000;
 const EAGER: Tuning = Tuning {
     least_chunk: 1,
     first_chunk: 512,
@@ -48,9 +50,16 @@ struct Shape {
     /// The time after which the caller looks at memory, again and again.
     slice: SimTime,
     max_instructions: Option<u64>,
+    jit_threshold: Option<u32>,
 }
 
-const SHAPE: Shape = Shape { blocks: 300, threads: 100, slice: SimTime::from_nanos(1 << 30), max_instructions: None };
+const SHAPE: Shape = Shape {
+    blocks: 300,
+    threads: 100,
+    slice: SimTime::from_nanos(1 << 30),
+    max_instructions: None,
+    jit_threshold: Some(4),
+};
 
 /// The outcome, and the number of turns that other threads than the caller's contributed to it.
 fn run(source: &str, shape: Shape, threads: usize) -> (Outcome, usize) {
@@ -58,7 +67,9 @@ fn run(source: &str, shape: Shape, threads: usize) -> (Outcome, usize) {
     // So slow a card that a slice of time can hold several batches and yet end before the launch does.
     config.gpu.functional_ipc = 0.005;
     let mut space = AddressSpace::new(Width::Bits64, 1 << 33).unwrap();
-    space.map(MEMORY, Permissions::GPU_READ_WRITE, Purpose::Device).unwrap();
+    for range in [MEMORY, TABLE] {
+        space.map(range, Permissions::GPU_READ_WRITE, Purpose::Device).unwrap();
+    }
     let words: Vec<u32> = (0..1 << 15).map(|word: u32| word.wrapping_mul(2_654_435_761) >> 16).collect();
     space.write(MEMORY.start, bytemuck::cast_slice(&words), Permissions::MAPPED).unwrap();
     let code = assemble_function(&format!("{source};EXIT").replace(';', "\n"));
@@ -74,7 +85,7 @@ fn run(source: &str, shape: Shape, threads: usize) -> (Outcome, usize) {
         smx_count: config.gpu.sm_count,
         clock: config.core_clock(),
         simd: VectorUnit::widest(),
-        jit_threshold: Some(4),
+        jit_threshold: shape.jit_threshold,
     };
     let grid = Arc::new(Grid::new(LaunchId(0), launch, card, &spaces[id]));
 
@@ -214,4 +225,35 @@ fn nothing_is_seen_before_its_time() {
     assert!(outcome.memory.len() > 5 && outcome.memory[2] != outcome.memory[3] && helped > 0);
     let (outcome, helped) = agreed(&source, Shape { max_instructions: Some(50_000), ..shape });
     assert!((50_000..50_200).contains(&outcome.executed.warp_instructions) && helped > 0);
+}
+
+#[test]
+fn blocks_that_follow_each_other_in_compiled_code_do_what_interpreted_ones_do() {
+    let bodies = [
+        // Each finds its shared memory, stack and registers empty, and is told its own time and place.
+        "SHL R5, R0, 0x2; LDS R4, [R5]; STS [R5], R2; MOV R6, c[0x0][0x44]; LDL R7, [R6+-0x4]; STL [R6+-0x4], R2
+         IADD R4, R4, R7; IADD R4, R4, R8; MOV R8, R2; ST [R3], R4",
+        "S2R R4, SR_CLOCKLO; S2R R5, SR_VIRTID; IADD R4, R4, R5; ST [R3], R4",
+        // Some take several rounds or turns, and a late one faults.
+        "LOP32I.AND R5, R1, 0x7; ISETP.NE.AND P0, PT, R5, RZ, PT; ST [R3], R2; @P0 EXIT; BAR.SYNC 0x0; ST [R3], R1",
+        "LOP32I.AND R5, R1, 0x7; again:; LD.CV R4, [R3]; IADD R4, R4, R5; ST [R3], R4; IADD32I R5, R5, -0x1
+         ISETP.GE.AND P0, PT, R5, 0x5, PT; @P0 BRA again",
+        "ST [R3], R2; ISETP.EQ.AND P0, PT, R1, 0xc8, PT; @P0 LD R4, [RZ]",
+    ];
+    let sliced = Shape { slice: SimTime::from_nanos(100_000), ..SHAPE };
+    for (body, shape) in bodies.into_iter().flat_map(|body| [(body, SHAPE), (body, sliced)]) {
+        let source = format!("{START}; {body}");
+        assert!(run(&source, shape, 1) == run(&source, Shape { jit_threshold: None, ..shape }, 1), "{body}");
+    }
+}
+
+#[test]
+fn prefetching_by_index_changes_nothing_and_stops_at_the_end_of_memory() {
+    // The last thread's index is in the last word.
+    let source = format!(
+        "{START}; LD R4, [R3]; ST [R3+0x22b40], R4; LD R4, [R3+0x22b40]; SHL R5, R4, 0x8; IADD32I R5, R5, 0x1000000
+         LD R6, [R5]; IADD R6, R6, R2; ST [R5], R6; ST [R3], R6"
+    );
+    let (outcome, _) = agreed(&source, SHAPE);
+    assert!(outcome.fault.is_none() && outcome == run(&source, Shape { jit_threshold: None, ..SHAPE }, 1).0);
 }

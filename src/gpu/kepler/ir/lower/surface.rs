@@ -3,6 +3,7 @@
 use super::builder::{Lowered, Lowering};
 use super::memory::{access_at, value};
 use crate::gpu::kepler::ir::function::LaneFunction;
+use crate::gpu::kepler::ir::logic::extend;
 use crate::gpu::kepler::ir::operation::{AccessKind, Operation, Space, SurfaceAccess};
 use crate::gpu::kepler::isa::{DataType, Flag, Geometry, OutOfRange, Part, Predicate};
 use crate::gpu::kepler::state::{Row, WARP_SIZE, lanes_where};
@@ -52,14 +53,10 @@ pub fn imadsp(op: &Lowering) -> Lowered<LaneFunction> {
     let types: [DataType; 3] =
         [0, 1, 2].map(|n| if described { DataType::U16 } else { op.instruction.nth_modifier(n) });
     let shift = if op.operand(1).part == Part::Half(1) && !described { 16 } else { 0 };
+    let part = move |value: u32, n: usize| extend(value.into(), types[n]) as u32;
     Ok(op.scalar([1, 2, 3].map(|n| op.input(n)), move |[a, b, c]| {
-        extend(a >> shift, types[0]).wrapping_mul(extend(b, types[1])).wrapping_add(extend(c, types[2]))
+        part(a >> shift, 0).wrapping_mul(part(b, 1)).wrapping_add(part(c, 2))
     }))
-}
-
-fn extend(value: u32, from: DataType) -> u32 {
-    let unused = 32 - 8 * from.bytes();
-    if from.is_signed() { ((value << unused) as i32 >> unused) as u32 } else { value << unused >> unused }
 }
 
 /// SULDGA and SUSTGA, whose address is operand `n`.

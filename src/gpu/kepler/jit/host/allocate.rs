@@ -8,7 +8,7 @@ use super::assembler::{Arg, Assembler, emit};
 use super::form::{Class, Home, Instruction, Size, Unit, Value};
 use super::graph::Graph;
 use crate::gpu::kepler::jit::runtime::{SPILL_SLOTS, homes};
-use crate::gpu::kepler::state::each_lane;
+use crate::gpu::kepler::state::{each_lane, has_lane, ones};
 
 /// RCX, RDX, RSI, RDI and R8 to R11: those that a call may change, but for RAX, which is left to single instructions.
 const GENERAL_REGISTERS: u32 = 0x0fc6;
@@ -24,6 +24,8 @@ struct Bank {
     /// Those that the current instruction uses.
     locked: u32,
     holders: [u32; 32],
+    /// The position of each holder's next use.
+    needed_at: [u32; 32],
 }
 
 #[derive(Clone, Copy)]
@@ -119,14 +121,14 @@ impl Allocator {
 
     /// A register that is the current instruction's own.
     pub fn temporary(&mut self, class: Class) -> u8 {
-        let Bank { all, free, locked, ref holders } = self.banks[class.bank()];
+        let Bank { all, free, locked, ref holders, ref needed_at } = self.banks[class.bank()];
         let number = each_lane(free & !locked).next().unwrap_or_else(|| {
-            let cost = |&number: &usize| {
-                let location = &self.locations[holders[number] as usize];
-                self.uses[location.next_use as usize].0
-            };
-            each_lane(all & !locked).max_by_key(cost).expect("no instruction has so many operands")
+            // Each register's number goes below its position, so that one maximum finds both.
+            let ranks =
+                (0..32).map(|number| (needed_at[number] << 5 | number as u32) & ones(has_lane(all & !locked, number)));
+            ranks.fold(0, u32::max) as usize % 32
         });
+        assert!(has_lane(all & !locked, number), "no instruction has so many operands");
         if free >> number & 1 == 0 {
             self.evict(Value(holders[number]));
         }
@@ -139,6 +141,14 @@ impl Allocator {
         self.locations[value.index()].register = Some(number);
         let bank = &mut self.banks[self.locations[value.index()].class.bank()];
         (bank.free, bank.holders[usize::from(number)]) = (bank.free & !(1 << number), value.0);
+        self.note_next_use(value);
+    }
+
+    fn note_next_use(&mut self, value: Value) {
+        let Location { class, register, next_use, .. } = self.locations[value.index()];
+        if let Some((number, &(position, _))) = register.zip(self.uses.get(next_use as usize)) {
+            self.banks[class.bank()].needed_at[usize::from(number)] = position;
+        }
     }
 
     fn evict(&mut self, value: Value) {
@@ -199,6 +209,7 @@ impl Allocator {
     pub fn consume(&mut self, value: Value) {
         let next_use = &mut self.locations[value.index()].next_use;
         *next_use = self.uses[*next_use as usize].1;
+        self.note_next_use(value);
     }
 
     fn is_dead(&self, value: Value) -> bool {

@@ -6,12 +6,16 @@ use smallvec::SmallVec;
 
 use super::allocate::Allocator;
 use super::assembler::{Arg, Assembler, Label, emit, instruction};
-use super::form::{Action, Address, Class, Escape, Instruction, Op, Operand, Size, Unit, Value};
+use super::form::{Action, Address, Class, Escape, Instruction, LaneCopy, Op, Operand, Size, Unit, Value};
 use super::graph::Graph;
 use super::schedule::schedule;
 use crate::gpu::kepler::jit::runtime::{Routine, WindowSlot, homes, token_code};
 use crate::gpu::kepler::jit::version::VersionId;
+use crate::gpu::kepler::state::WARP_SIZE;
 use crate::host_cache::HOST_LINE;
+
+/// The lanes of a whole warp that one turn of a loop copies.
+const LANES_UNROLLED: usize = 4;
 
 pub struct MachineCode {
     bytes: Vec<u8>,
@@ -94,7 +98,8 @@ impl Emitter {
         // All the inputs keep their room until here, so what is taken now overlaps none of them.
         let own = match action {
             Action::Gather => [Class::Vector, self.unit.choose(Class::Vector, Class::Mask)].as_slice().into(),
-            Action::CopyLanes { .. } => [Class::Word, Class::Word, Class::Vector].as_slice().into(),
+            Action::CopyLanes(_) => [Class::Word, Class::Word, Class::Vector].as_slice().into(),
+            Action::PrefetchIndexed(_) => [Class::Word].as_slice().into(),
             _ => SmallVec::<[Class; 3]>::new(),
         };
         let own: SmallVec<[u8; 3]> = own.into_iter().map(|class| self.registers.temporary(class)).collect();
@@ -120,7 +125,8 @@ impl Emitter {
             }
             (Action::Broadcast, Some(to)) => self.broadcast(to, args[0]),
             (Action::Gather, Some(to)) => self.gather(to, args[0], args[1], own[1]),
-            (Action::CopyLanes { bytes, stores }, _) => self.copy_lanes(bytes, stores, &args, &own),
+            (Action::CopyLanes(copy), _) => self.copy_lanes(copy, &args, &own),
+            (Action::PrefetchIndexed(scale), _) => self.prefetch_indexed(scale, &args, EAX + u32::from(own[0])),
             (Action::Translate { slot, lowest, end, escape }, Some(to)) => {
                 self.translate(to, args[0], slot, lowest..end, escape);
             }
@@ -245,7 +251,7 @@ impl Emitter {
     }
 
     /// Lanes go from the lowest up, so the highest of those that store to one address wins. There is at least one.
-    fn copy_lanes(&mut self, bytes: u8, stores: bool, args: &[Arg], own: &[u8]) {
+    fn copy_lanes(&mut self, LaneCopy { bytes, stores, is_whole, prefetch }: LaneCopy, args: &[Arg], own: &[u8]) {
         let Arg::Memory { base, offset, .. } = args[0] else { unreachable!("its first operand is an address") };
         let [lanes, lane_offset] = [own[0], own[1]].map(|number| EAX + u32::from(number));
         let (load, loaded, store, stored) = match bytes {
@@ -259,11 +265,37 @@ impl Emitter {
                 self.unit.choose((VEX_Vmovdqu_xmm_xmmm128, vector, VEX_Vmovdqu_xmmm128_xmm, vector), avx512)
             }
         };
+        let in_buffer = |lane: Register, after: usize| {
+            Arg::indexed(homes::DATA.plus(after * usize::from(bytes)), lane.full_register(), bytes.min(8))
+        };
+        let copy = |code: &mut Assembler, in_buffer: Arg, index: Register| {
+            let in_memory =
+                |beyond: i32| Arg::Memory { base, index: index.full_register(), scale: 1, offset: offset + beyond };
+            prefetch.into_iter().for_each(|distance| emit!(code, Prefetcht0_m8, in_memory(distance.into())));
+            emit!(code, load, loaded, if stores { in_buffer } else { in_memory(0) });
+            emit!(code, store, if stores { in_memory(0) } else { in_buffer }, stored);
+        };
+        let code = self.code();
+        if is_whole {
+            // No scale is above 8, so lanes of 16 bytes count double.
+            let step = bytes.div_ceil(8);
+            emit!(code, Mov_r32_imm32, lanes, Arg::Immediate(0));
+            let again = code.here();
+            for after in 0..LANES_UNROLLED {
+                emit!(
+                    code,
+                    Mov_r32_rm32,
+                    lane_offset,
+                    Arg::indexed(homes::OFFSETS.plus(4 * after), lanes.full_register(), 4 / step)
+                );
+                copy(code, in_buffer(lanes, after), lane_offset);
+            }
+            emit!(code, Add_rm32_imm32, lanes, Arg::Immediate(LANES_UNROLLED as u32 * u32::from(step)));
+            emit!(code, Cmp_rm32_imm32, lanes, Arg::Immediate(WARP_SIZE as u32 * u32::from(step)));
+            return code.jump(Jne_rel32_64, again);
+        }
         // RAX carries the data, so it is the index on the side that is read.
         let (lane, index) = if stores { (EAX, lane_offset) } else { (lane_offset, EAX) };
-        let in_buffer = Arg::indexed(homes::DATA, lane.full_register(), bytes.min(8));
-        let in_memory = Arg::Memory { base, index: index.full_register(), scale: 1, offset };
-        let code = self.code();
         emit!(code, Mov_r32_rm32, lanes, args[1]);
         let again = code.here();
         emit!(code, Tzcnt_r32_rm32, lane, lanes);
@@ -271,8 +303,23 @@ impl Emitter {
         if bytes > 8 {
             emit!(code, Add_r32_rm32, lane, lane);
         }
-        emit!(code, load, loaded, if stores { in_buffer } else { in_memory });
-        emit!(code, store, if stores { in_memory } else { in_buffer }, stored);
+        copy(code, in_buffer(lane, 0), index);
+        emit!(code, VEX_Blsr_r32_rm32, lanes, lanes);
+        code.jump(Jne_rel32_64, again);
+    }
+
+    /// There is at least one lane.
+    fn prefetch_indexed(&mut self, scale: u8, args: &[Arg], lanes: Register) {
+        let (Arg::Memory { base, offset, .. }, Arg::Register(table)) = (args[0], args[2]) else {
+            unreachable!("its operands are an address and a register")
+        };
+        let code = self.code();
+        emit!(code, Mov_r32_rm32, lanes, args[1]);
+        let again = code.here();
+        emit!(code, Tzcnt_r32_rm32, EAX, lanes);
+        emit!(code, Mov_r32_rm32, EAX, Arg::indexed(homes::OFFSETS, RAX, 4));
+        emit!(code, Mov_r32_rm32, EAX, Arg::Memory { base, index: RAX, scale: 1, offset });
+        emit!(code, Prefetcht0_m8, Arg::Memory { base: table.full_register(), index: RAX, scale, offset: 0 });
         emit!(code, VEX_Blsr_r32_rm32, lanes, lanes);
         code.jump(Jne_rel32_64, again);
     }

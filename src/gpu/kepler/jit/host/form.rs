@@ -241,6 +241,17 @@ pub struct Test {
     pub condition: Condition,
 }
 
+/// How [`Action::CopyLanes`] moves the value of each lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LaneCopy {
+    pub bytes: u8,
+    pub stores: bool,
+    /// Whether it is known to have all the lanes.
+    pub is_whole: bool,
+    /// How far beyond each lane's address to prefetch, if at all.
+    pub prefetch: Option<u16>,
+}
+
 /// A jump out of the middle of the code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Escape {
@@ -264,12 +275,12 @@ pub enum Action {
     Broadcast,
     /// A word for each lane of the mask. The operand's index is a vector.
     Gather,
-    /// For each lane in the second operand, copies `bytes` between its place in the frame's buffer and the first operand
+    /// For each lane in the second operand, copies a value between its place in the frame's buffer and the first operand
     /// plus its offset in the frame.
-    CopyLanes {
-        bytes: u8,
-        stores: bool,
-    },
+    CopyLanes(LaneCopy),
+    /// For the lanes of the second operand, reads an index at the first plus the lane's offset, as `CopyLanes` would, and
+    /// prefetches that element of the table at the third. Elements have so many bytes.
+    PrefetchIndexed(u8),
     /// The host address for a guest's. The bytes from `lowest` to `end` beyond that must lie in a window.
     Translate {
         slot: WindowSlot,
@@ -302,7 +313,7 @@ impl Action {
 
     /// Whether it may change what a [`Load`](Self::Load) reads.
     pub(super) fn changes_memory(self) -> bool {
-        matches!(self, Self::Store | Self::CopyLanes { .. } | Self::Call(..) | Self::Park(_))
+        matches!(self, Self::Store | Self::CopyLanes(_) | Self::Call(..) | Self::Park(_))
     }
 
     /// Whether it lets other code see the state in memory.

@@ -6,6 +6,9 @@ use rustc_hash::FxHashMap;
 use super::exit::Exit;
 use super::form::{Action, Class, Escape, Home, Instruction, Op, Operand, Test, Unit, Value};
 
+/// Few lists have more instructions. Only what is used of the room costs anything, and growing would copy it.
+const USUAL_ROOM: usize = 4096;
+
 pub(super) struct ValueInfo {
     pub class: Class,
     /// Where it lies when the code starts. Otherwise an instruction gives it.
@@ -36,7 +39,7 @@ impl Graph {
     pub fn new(unit: Unit) -> Self {
         let (values, exits, pool, pooled, pooled_words, contents) = Default::default();
         let (instructions, computed) =
-            (Vec::with_capacity(256), FxHashMap::with_capacity_and_hasher(200, <_>::default()));
+            (Vec::with_capacity(USUAL_ROOM), FxHashMap::with_capacity_and_hasher(USUAL_ROOM / 8, <_>::default()));
         let (latest_rank, fence, hoists) = (0, 0, false);
         Self {
             unit,

@@ -18,5 +18,5 @@ mod schedule;
 
 pub use emit::{MachineCode, emit};
 pub use exit::{Destination, Ending, Exit};
-pub use form::{Action, Address, Class, Condition, Escape, Home, Op, Operand, Size, Test, Unit, Value};
+pub use form::{Action, Address, Class, Condition, Escape, Home, LaneCopy, Op, Operand, Size, Test, Unit, Value};
 pub use graph::Graph;

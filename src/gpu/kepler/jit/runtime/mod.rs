@@ -17,12 +17,12 @@ use frame::HostWindow;
 pub use frame::{
     Frame, LEFT, NOTES, Routine, SEAT_TOKENS, SPILL_SLOTS, Seat, SeatToken, WindowSlot, homes, token_code,
 };
-use memmap2::{Mmap, MmapMut};
+use memmap2::{Mmap, MmapOptions};
 
 use super::host::{MachineCode, Unit};
 use super::version::VersionId;
 use crate::gpu::kepler::exec::{Access, GlobalMemory, Grid, Program};
-use crate::gpu::kepler::state::{Block, Dim3, Flow, Pc, Warp, each_lane, first_lane};
+use crate::gpu::kepler::state::{Block, Dim3, Flow, Pc, Placement, Warp, WarpMask, each_lane, first_lane};
 use crate::mem::{AddressSpace, Epoch, NEAR_REACH};
 
 /// How far the window of a gather reaches beyond the access that asked for it. Its offsets are signed.
@@ -66,7 +66,7 @@ impl CodeTable {
     ///
     /// `length` is the number of instructions in a straight run, and 0 for other code.
     pub fn install(&self, id: VersionId, code: &MachineCode, length: u8) -> io::Result<()> {
-        let mut pages = MmapMut::map_anon(code.bytes().len())?;
+        let mut pages = MmapOptions::new().len(code.bytes().len()).populate().map_anon()?;
         pages.copy_from_slice(code.bytes());
         let pages = pages.make_exec()?;
         let entry = pages[code.entry()..].as_ptr().expose_provenance();
@@ -85,6 +85,26 @@ pub struct Scene<'a> {
     /// For each `Pc` and one more: the warps and the idle lanes of the runs that began there, less those that ended.
     pub changes: &'a mut [[u64; 2]],
 }
+
+/// A block whose whole run was one call of compiled code.
+pub struct Ended<'a> {
+    pub block: &'a Block,
+    pub warp_instructions: u64,
+    /// The sum over those of the lanes that were inactive.
+    pub idle_lanes: u64,
+    pub space: &'a AddressSpace,
+}
+
+/// The block of the same grid that starts in its place.
+pub struct Successor {
+    pub number: u64,
+    pub placement: Placement<'static>,
+    pub cycle: u64,
+}
+
+/// Counts a block that has ended and names the next, or else does neither. Going back to the engine between two short
+/// blocks would take longer than they do.
+pub type Successors<'a> = dyn FnMut(Ended) -> Option<Successor> + 'a;
 
 /// What one host thread needs to run compiled code.
 pub struct Processor {
@@ -108,9 +128,10 @@ impl Processor {
         Self { frame, epoch: Epoch::default(), program: None }
     }
 
-    /// Runs the frame's waiting warps from the versions in their seats, until one has no code or the rounds end.
+    /// Runs the frame's waiting warps from the versions in their seats, until one has no code or the rounds end. If the
+    /// block has `successors`, all its warps must be at their start.
     #[inline]
-    pub fn run(&mut self, table: &CodeTable, scene: &mut Scene) {
+    pub fn run(&mut self, table: &CodeTable, scene: &mut Scene, mut successors: Option<&mut Successors>) {
         let (frame, grid, program) = (&mut *self.frame, scene.grid, scene.grid.program());
         assert!(table.suits(grid) && !table.is_straight && scene.changes.len() > program.len());
         assert!(frame.waiting != 0 && (frame.whole == 0 || frame.whole == frame.waiting));
@@ -126,22 +147,50 @@ impl Processor {
             seat.thread_ids = grid.thread_ids[index].as_ptr().expose_provenance();
             seat.point_to(warp);
         }
-        let shared = &mut *scene.block.state.shared.bytes;
-        frame.windows[WindowSlot::Shared.index()] = HostWindow::on(shared.as_mut_ptr(), shared.len());
         frame.windows[WindowSlot::Bank(0).index()] = HostWindow::on_bank(grid.bank(0, scene.space).contents());
         frame.is_avx512 = (table.unit == Unit::Avx512).into();
         frame.entries = table.entries.as_ptr().expose_provenance();
         frame.changes = scene.changes.as_mut_ptr().expose_provenance();
         frame.uniforms = grid.uniform_rows().as_ptr().expose_provenance();
-        let mut visit = Visit { scene, epoch: &mut self.epoch };
-        frame.scene = (&raw mut visit).expose_provenance();
-        // SAFETY: all the addresses have just been taken from what is borrowed for this call, and checked against the
-        // program that the table's code was made for. The table's unit is one that this host has.
-        unsafe { routines::routines(frame) }
+        let all = frame.waiting;
+        loop {
+            let shared = &mut *scene.block.state.shared.bytes;
+            frame.windows[WindowSlot::Shared.index()] = HostWindow::on(shared.as_mut_ptr(), shared.len());
+            let mut visit = Visit { scene, epoch: &mut self.epoch };
+            frame.scene = (&raw mut visit).expose_provenance();
+            // SAFETY: all the addresses have been taken from what is borrowed for this call, and checked against the
+            // program that the table's code was made for. The table's unit is one that this host has.
+            unsafe { routines::routines(frame) }
+            let (Scene { block, space, .. }, true) = (&mut *scene, frame.exited == all) else { return };
+            let ended = Ended { block, warp_instructions: frame.executed, idle_lanes: frame.idle_lanes, space };
+            let Some(Successor { number, placement, cycle }) = successors.as_mut().and_then(|next| next(ended)) else {
+                return;
+            };
+            block.start_afresh(
+                grid,
+                number,
+                placement,
+                #[inline(always)]
+                |warp| {
+                    let seat = &mut frame.seats[warp.index];
+                    (warp.cycle, seat.version, seat.depth) = (cycle, VersionId::of(warp).0, 0);
+                    seat.point_to(warp);
+                },
+            );
+            frame.begin(block, all, frame.turn);
+        }
     }
 }
 
 impl Frame {
+    /// Makes it ready for the `waiting` warps of `block`, of which the first has so many instructions `left` of its turn.
+    #[inline]
+    pub fn begin(&mut self, block: &Block, waiting: WarpMask, left: i64) {
+        self.whole = if block.state.barriers.would_open_for(waiting) { waiting } else { 0 };
+        (self.waiting, self.left, self.block_id) = (waiting, left, block.position().into());
+        (self.arrived, self.exited, self.polled, self.guard, self.executed, self.idle_lanes) = (0, 0, 0, 0, 0, 0);
+    }
+
     #[inline]
     fn keep_windows_valid(&mut self, epoch: &mut Epoch, space: &AddressSpace) {
         if !epoch.is(space.epoch()) {

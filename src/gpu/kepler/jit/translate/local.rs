@@ -46,7 +46,7 @@ impl Translator<'_> {
         }
         let lanes = self.values.known(&Row::from_fn(|lane| 4 * lane as u32));
         let offsets = [lanes, byte].into_iter().fold(row, |sum, part| self.values.binary(Binary::Add, sum, part));
-        let layout = Layout::Scattered { base: Address::at(stack, 0), offsets };
+        let layout = Layout::Scattered { base: Address::at(stack, 0), offsets, limit: Word::ZERO };
         if access.kind == AccessKind::Store {
             self.store(layout, access)
         } else {

@@ -63,12 +63,20 @@ impl Translator<'_> {
             Space::Shared => Memory::Shared,
             Space::Local => return self.access_stack(access),
         };
-        let layout = self.locate(memory, address, data_type)?;
-        if kind == AccessKind::Store {
-            self.store(layout, access);
-        } else {
-            self.load(layout, data_type, &access.results);
+        let (base, bytes) = (self.base_of(address, data_type)?, data_type.bytes());
+        match self.locate_regular(memory, base, address, bytes) {
+            None if self.load_with_neighbours(base, access) => {}
+            regular => {
+                let layout = regular.unwrap_or_else(|| self.locate_each_lane(memory, base, address, bytes, bytes));
+                self.prefetch_by_index(layout, access);
+                if kind == AccessKind::Store {
+                    self.store(layout, access);
+                } else {
+                    self.load(layout, data_type, &access.results);
+                }
+            }
         }
+        self.note_indices(base, access);
         Ok(())
     }
 
@@ -77,12 +85,15 @@ impl Translator<'_> {
             return Err(NotInline);
         }
         let address = ir::Address { base: load.index, wide: false, offset: load.offset };
-        let layout = self.locate(Memory::Bank(load.bank), address, load.data_type)?;
+        let (memory, base, bytes) =
+            (Memory::Bank(load.bank), self.base_of(address, load.data_type)?, load.data_type.bytes());
+        let regular = self.locate_regular(memory, base, address, bytes);
+        let layout = regular.unwrap_or_else(|| self.locate_each_lane(memory, base, address, bytes, bytes));
         self.load(layout, load.data_type, &load.results);
         Ok(())
     }
 
-    fn locate(&mut self, memory: Memory, address: ir::Address, data_type: DataType) -> Result<Layout, NotInline> {
+    fn base_of(&mut self, address: ir::Address, data_type: DataType) -> Result<[Word; 2], NotInline> {
         if self.site.caution == Caution::Interpreted || i64::from(address.offset).abs() >= WIDEST_SPAN {
             return Err(NotInline);
         }
@@ -90,13 +101,7 @@ impl Translator<'_> {
             data_type.bytes(),
             matches!(self.statement().operation, Operation::Memory(MemoryAccess { kind: AccessKind::Store, .. })),
         );
-        let words = self.address_words(address, |pattern| is_worth_knowing(pattern, bytes, writes));
-        let regular = if self.site.caution < Caution::Scattered {
-            self.locate_regular(memory, words, address, bytes)
-        } else {
-            None
-        };
-        Ok(regular.unwrap_or_else(|| self.locate_each_lane(memory, words, address, bytes)))
+        Ok(self.address_words(address, |pattern| is_worth_knowing(pattern, bytes, writes)))
     }
 
     /// The lower and the upper word of an address's base, as scalars if the profile has a pattern that `is_useful`.
@@ -142,6 +147,7 @@ impl Translator<'_> {
         bytes: u32,
     ) -> Option<Layout> {
         let (Word::Stepping(first, pattern), Some(high)) = (low, high.as_uniform()) else { return None };
+        (self.site.caution < Caution::Scattered).then_some(())?;
         let ((least, greatest), offsets) = (self.values.extent(pattern), *self.values.offsets(pattern));
         (greatest - least < WIDEST_SPAN && offsets.iter().all(|offset| offset % bytes == 0)).then_some(())?;
         let (base, offset) = match memory {
@@ -248,7 +254,15 @@ impl Translator<'_> {
         self.values.long(Add_r64_rm64, address, Operand::Memory(host_offset.into()))
     }
 
-    fn locate_each_lane(&mut self, memory: Memory, [low, high]: [Word; 2], address: ir::Address, bytes: u32) -> Layout {
+    /// For so many `bytes` in each lane. Only in global memory may they be more than the `alignment`.
+    pub(super) fn locate_each_lane(
+        &mut self,
+        memory: Memory,
+        [low, high]: [Word; 2],
+        address: ir::Address,
+        alignment: u32,
+        bytes: u32,
+    ) -> Layout {
         let slot = self.slot(memory, true);
         let (low, offset) = if address.wide {
             (low, address.offset)
@@ -267,13 +281,14 @@ impl Translator<'_> {
         let origin = self.values.lea(Address::at(start, -offset));
         let [origin_low, origin_high] = self.values.halves(origin).map(|half| Word::uniform(Scalar::Value(half)));
         let len = Word::uniform(Scalar::Value(self.values.halves(len)[0]));
+        let len = self.values.by(Binary::Subtract, len, bytes - alignment);
         let offsets = if matches!(memory, Memory::Global { .. }) {
             self.values.binary(Binary::Subtract, low, origin_low)
         } else {
             low
         };
 
-        let mut flaws = self.values.by(Binary::And, offsets, bytes - 1);
+        let mut flaws = self.values.by(Binary::And, offsets, alignment - 1);
         if address.wide {
             let (borrows, next) =
                 (self.values.less(low, origin_low, false), self.values.by(Binary::Add, origin_high, 1));
@@ -287,6 +302,7 @@ impl Translator<'_> {
         Layout::Scattered {
             base: Address::at(self.values.long(Add_r64_rm64, start, Operand::any(host_offset)), 0),
             offsets,
+            limit: len,
         }
     }
 }

@@ -8,15 +8,18 @@
 //! | `control` | branches, tokens, barriers, and the exits to other versions |
 //! | `integer`, `float`, `compare`, `formula`, `special` | the operations on registers |
 //! | `memory`, `transfer`, `local` | where an access goes, and moving its data |
+//! | `neighbours`, `indices` | making scattered accesses cheaper |
 //! | `straight` | the shorter code that timing mode uses |
 
 mod compare;
 mod control;
 mod float;
 mod formula;
+mod indices;
 mod integer;
 mod local;
 mod memory;
+mod neighbours;
 mod special;
 mod state;
 mod straight;
@@ -39,7 +42,9 @@ use crate::gpu::kepler::ir::{Binary, Live, MinMax, Operation, Place, Special, St
 use crate::gpu::kepler::isa::{self, Logic};
 use crate::gpu::kepler::state::{Pc, TokenKind, ones};
 use control::Turnouts;
+use indices::Indices;
 use memory::{Checked, Discovery};
+use neighbours::Neighbours;
 use state::{Checkpoint, Held};
 pub use straight::{may_be_in_a_run, translate_run};
 
@@ -84,6 +89,8 @@ struct Translator<'a> {
     unchecked: Vec<Word>,
     checked: Vec<Checked>,
     discoveries: Vec<Discovery>,
+    neighbours: Vec<Neighbours>,
+    indices: Vec<Indices>,
 }
 
 /// The code of a version. If it `forgets`, that only puts the state in memory and goes on to the plain version.
@@ -134,6 +141,8 @@ impl<'a> Translator<'a> {
             unchecked: Vec::new(),
             checked: Vec::new(),
             discoveries: Vec::new(),
+            neighbours: Vec::new(),
+            indices: Vec::new(),
         };
         translator.assume(version);
         translator

@@ -275,6 +275,8 @@ impl Translator<'_> {
     pub(super) fn begin_side_effect(&mut self) {
         self.check_doubles();
         self.checkpoint = None;
+        self.neighbours.clear();
+        self.indices.clear();
     }
 
     /// Makes the commit that has just been made the point to go back to, for a warp that is at `pc`.

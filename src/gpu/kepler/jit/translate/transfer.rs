@@ -5,16 +5,18 @@ use iced_x86::Code::{self, *};
 use super::Translator;
 use crate::gpu::kepler::ir::MemoryAccess;
 use crate::gpu::kepler::isa::{DataType, Register};
-use crate::gpu::kepler::jit::host::{Action, Address, Class, Op, Operand, Size, Unit, Value};
+use crate::gpu::kepler::jit::host::{Action, Address, Class, LaneCopy, Op, Operand, Size, Unit, Value};
 use crate::gpu::kepler::jit::runtime::homes;
 use crate::gpu::kepler::jit::values::{Codes, Scalar, Truth, Word};
-use crate::gpu::kepler::state::{Row, WARP_SIZE};
+use crate::gpu::kepler::state::{ALL_LANES, Row, WARP_SIZE};
 
 const LOAD: Codes = Codes(VEX_Vmovdqu_ymm_ymmm256, EVEX_Vmovdqu32_zmm_k1z_zmmm512);
 const STORE: Codes = Codes(VEX_Vmovdqu_ymmm256_ymm, EVEX_Vmovdqu32_zmmm512_k1z_zmm);
 const BROADCAST: Codes = Codes(VEX_Vpbroadcastd_ymm_xmmm32, EVEX_Vpbroadcastd_zmm_k1z_xmmm32);
 /// Lanes that lie within so many vectors are quicker to load whole and permute than to gather.
 const MOST_VECTORS_PERMUTED: usize = 4;
+/// How far each lane of a stream looks ahead, in bytes. The host's own prefetcher does not follow scattered accesses.
+const STREAM_PREFETCH: u16 = 4096;
 /// The lanes of the narrowest vector.
 const FEWEST_LANES: usize = 8;
 
@@ -33,6 +35,8 @@ pub enum Layout {
     Scattered {
         base: Address,
         offsets: Word,
+        /// Any aligned offset below this is allowed too.
+        limit: Word,
     },
 }
 
@@ -126,16 +130,20 @@ impl Translator<'_> {
     }
 
     pub(super) fn load(&mut self, layout: Layout, data_type: DataType, results: &[Register]) {
-        let words = match layout {
+        let words = self.loaded_words(layout, data_type);
+        results.iter().zip(words).for_each(|(&result, word)| self.set(result, word));
+    }
+
+    pub(super) fn loaded_words(&mut self, layout: Layout, data_type: DataType) -> [Word; 4] {
+        match layout {
             Layout::Regular { start, is_exact: true, .. } => {
                 let executing = self.executing();
                 let masks = self.values.masks(executing);
                 [Word::Vector(self.each_piece(|this, n| this.load_masked(this.nth_vector(start, n), masks[n]))); 4]
             }
             Layout::Regular { start, offsets, .. } => self.load_regular(start, &offsets, data_type),
-            Layout::Scattered { base, offsets } => self.load_scattered(base, offsets, data_type),
-        };
-        results.iter().zip(words).for_each(|(&result, word)| self.set(result, word));
+            Layout::Scattered { base, offsets, .. } => self.load_scattered(base, offsets, data_type),
+        }
     }
 
     fn load_regular(&mut self, start: Address, offsets: &Row, data_type: DataType) -> [Word; 4] {
@@ -233,7 +241,7 @@ impl Translator<'_> {
 
     fn load_scattered(&mut self, base: Address, offsets: Word, data_type: DataType) -> [Word; 4] {
         let (bytes, lanes) = (data_type.bytes(), self.values.unit().lanes());
-        if bytes != 4 || self.site.is_sparse() {
+        if bytes != 4 || self.site.is_sparse() || self.site.is_streaming() {
             self.copy_lanes(base, offsets, bytes, false);
             let piece = |n: usize| homes::DATA.plus(n * lanes * bytes as usize).into();
             return transposed(self.each_piece(|this, n| this.load_consecutive(piece(n), data_type)));
@@ -249,7 +257,11 @@ impl Translator<'_> {
         self.store_row(homes::OFFSETS.into(), offsets);
         let lanes = self.active_bits(self.lanes);
         let operands = [Operand::Memory(base), Operand::any(self.values.value(lanes))];
-        self.values.graph.perform(Action::CopyLanes { bytes: bytes as u8, stores }, Op::of(&operands));
+        let (is_whole, prefetch) =
+            (lanes == Scalar::Constant(ALL_LANES), self.site.is_streaming().then_some(STREAM_PREFETCH));
+        self.values
+            .graph
+            .perform(Action::CopyLanes(LaneCopy { bytes: bytes as u8, stores, is_whole, prefetch }), Op::of(&operands));
     }
 
     pub(super) fn store(&mut self, layout: Layout, access: &MemoryAccess) {
@@ -274,7 +286,7 @@ impl Translator<'_> {
                 return;
             }
             Layout::Regular { start, offsets, .. } => self.scattered(start, &offsets),
-            Layout::Scattered { base, offsets } => (base, offsets),
+            Layout::Scattered { base, offsets, .. } => (base, offsets),
         };
         for piece in 0..WARP_SIZE / lanes {
             self.store_consecutive(homes::DATA.plus(piece * lanes * bytes as usize).into(), words_of(piece), bytes);

@@ -40,7 +40,7 @@ impl Generator {
     pub(super) fn access(&mut self) {
         let (guard, index, (size, shift)) = (self.guard(), self.pick(INDICES), self.pick(&SIZES));
         self.add_filled("", index);
-        let (data, is_store) = (self.register(1 << shift.saturating_sub(2)), self.below(3) == 0);
+        let stores_in_six = self.pick(&[0, 0, 0, 1, 6, 6]);
         let in_shared = format!("SHL R2, R2, {shift:#x}; LOP32I.AND R2, R2, 0x1ff");
         let in_stack = format!("LOP32I.AND R2, R2, 0x7; ISCADD R2, R2, R1, {shift:#x}");
         let (space, address) = match self.below(24) {
@@ -60,15 +60,17 @@ impl Generator {
             _ => {
                 self.add("", &format!("SHL R2, R2, {shift:#x}"));
                 let size = if shift == 4 { ".64" } else { size };
-                let bank = self.pick(&[0, 3]);
+                let (bank, data) = (self.pick(&[0, 3]), self.register(1 << shift.saturating_sub(2)));
                 return self.add(&guard, &format!("LDC{size} {data}, c[{bank:#x}][R2+0x10]"));
             }
         };
         self.add("", &address);
-        for _ in 0..1 + self.below(2) {
+        // Several in a row mostly lie side by side.
+        for _ in 0..self.pick(&[1, 1, 2, 2, 4, 7]) {
+            let data = self.register(1 << shift.saturating_sub(2));
             // Now and then an access goes wrong.
-            let offset = if self.below(400) == 0 { self.pick(&[0x1, 0x8000]) } else { self.below(4) << shift };
-            let text = match is_store {
+            let offset = if self.below(800) == 0 { self.pick(&[0x1, 0x8000]) } else { self.below(4) << shift };
+            let text = match self.below(6) < stores_in_six {
                 true => format!("ST{space}{} [R2+{offset:#x}], {data}", size.replace(".S", ".U")),
                 false if address == "NOP" && shift == 2 && self.below(3) == 0 => self.pick(GLOBAL_READS).into(),
                 false => format!("LD{space}{size} {data}, [R2+{offset:#x}]"),

@@ -44,10 +44,11 @@ pub enum ReportKind {
     Fault(Box<KernelFault>),
 }
 
-/// A block slot's contents. They stay when the block ends, for the launch's next block to reuse.
+/// A block slot's contents. They stay when the block ends, for the kernel's next block to reuse.
 struct ResidentBlock {
     block: Block,
     launch: LaunchId,
+    program: u64,
     /// The slot of each of its warps.
     warps: [u8; 32],
 }
@@ -112,12 +113,16 @@ impl ResidentBlocks {
         let mut warps = [0; 32];
         warps.iter_mut().zip(arrival.warps.iter()).for_each(|(place, slot)| *place = slot as u8);
         let placement = Placement { smx: smx.into(), warp_slots: &warps };
-        let slot = &mut self.slots[usize::from(arrival.block)];
+        let (slot, program) = (&mut self.slots[usize::from(arrival.block)], launch.grid.program().id());
         let block = match arrival.contents {
             ArrivingBlock::New(number) => {
-                let used = slot.take().filter(|used| used.launch == launch.grid.id);
-                let mut block = used.map_or_else(|| Block::new(&launch.grid), |used| used.block);
-                block.start(&launch.grid, number, placement);
+                let (grid, used) = (&*launch.grid, slot.take().filter(|used| used.program == program));
+                let mut block = match used {
+                    Some(used) if used.launch == grid.id => used.block,
+                    Some(used) if used.block.suits(grid) => used.block.wiped(),
+                    _ => Block::new(grid),
+                };
+                block.start(grid, number, placement);
                 block
             }
             ArrivingBlock::Returning(mut block) => {
@@ -125,7 +130,7 @@ impl ResidentBlocks {
                 *block
             }
         };
-        &slot.insert(ResidentBlock { block, launch: launch.grid.id, warps }).block
+        &slot.insert(ResidentBlock { block, launch: launch.grid.id, program, warps }).block
     }
 
     pub(super) fn take(&mut self, block: u8) -> Option<Block> {

@@ -3,7 +3,8 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16, u32x16};
 
-use crate::gpu::kepler::state::{Mask, Row, each_lane, lanes_where, ones};
+use crate::gpu::kepler::ir::ROUNDER;
+use crate::gpu::kepler::state::{Mask, Row, each_lane, lanes_where, ones, optimisation_barrier};
 use crate::gpu::kepler::texture::AddressMode;
 
 /// The weights of a filter have eight fractional bits.
@@ -45,7 +46,7 @@ impl Axis {
     pub fn nearest<S: Simd>(self, unit: S, coordinates: &Row, offsets: &Row, lanes: Mask) -> Row {
         let positions = self.positions(unit, coordinates);
         let index = |lane: usize| (positions[lane] as i32 >> POSITION_BITS) as u32;
-        self.resolve(Row::from_fn(|lane| index(lane).wrapping_add(offsets[lane])), lanes)
+        self.resolve(&Row::from_fn(|lane| index(lane).wrapping_add(offsets[lane])), lanes)
     }
 
     /// The texels between whose centres the coordinates lie.
@@ -56,7 +57,7 @@ impl Axis {
         let from_centre = |lane: usize| (positions[lane] as i32).wrapping_add(1 - WEIGHT_ONE as i32) >> 1;
         let first = Row::from_fn(|lane| ((from_centre(lane) >> WEIGHT_BITS) as u32).wrapping_add(offsets[lane]));
         let second = Row::from_fn(|lane| first[lane].wrapping_add(1));
-        let texels = [self.resolve(first, lanes), self.resolve(second, lanes)];
+        let texels = [self.resolve(&first, lanes), self.resolve(&second, lanes)];
         let mut weight = Row::from_fn(|lane| from_centre(lane) as u32 % WEIGHT_ONE);
         if self.mode == AddressMode::Clamp {
             weight = Row::from_fn(|lane| weight[lane] & ones(texels[0][lane] != texels[1][lane]));
@@ -66,18 +67,18 @@ impl Axis {
 
     /// Applies the address mode to whole coordinates.
     #[inline(always)]
-    pub fn resolve(self, mut indices: Row, lanes: Mask) -> Row {
+    pub fn resolve(self, indices: &Row, lanes: Mask) -> Row {
         let size = self.size as i32;
         match self.mode {
             AddressMode::Clamp => Row::from_fn(|lane| (indices[lane] as i32).min(size - 1).max(0) as u32),
             AddressMode::Border => Row::from_fn(|lane| indices[lane] | ones(indices[lane] >= self.size)),
             AddressMode::Wrap | AddressMode::Mirror => {
-                let period = self.period() as i32 * size;
+                let (period, mut inside) = (self.period() as i32 * size, *indices);
                 for lane in each_lane(lanes & lanes_where(|lane| indices[lane] >= self.size)) {
                     let index = (indices[lane] as i32).rem_euclid(period);
-                    indices[lane] = if index < size { index } else { period - 1 - index } as u32;
+                    inside[lane] = if index < size { index } else { period - 1 - index } as u32;
                 }
-                indices
+                *optimisation_barrier(&inside)
             }
         }
     }
@@ -122,7 +123,6 @@ fn unscaled<S: Simd>(coordinates: u32x16<S>) -> u32x16<S> {
 
 #[inline(always)]
 fn position(texels: f64) -> u32 {
-    /// A small whole number that is added to this appears in the low bits. A cast would not become vector code.
-    const SHIFTER: f64 = (3_u64 << 51) as f64;
-    ((texels.clamp(-FAR, FAR) * f64::from(1 << POSITION_BITS)).floor() + SHIFTER).to_bits() as u32
+    // A cast would not become vector code.
+    ((texels.clamp(-FAR, FAR) * f64::from(1 << POSITION_BITS)).floor() + ROUNDER).to_bits() as u32
 }

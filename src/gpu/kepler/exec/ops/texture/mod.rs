@@ -7,16 +7,19 @@ mod sampling;
 mod texel;
 
 use fearless_simd::Simd;
+use filter::Blend;
 use reading::TexelReader;
 use sampling::{Channels, Fetch, Places, fixed_level, is_cube, level_for, onto_faces};
+use texel::Component;
 
+use crate::gpu::kepler::exec::Access;
 use crate::gpu::kepler::exec::compiler::Compiler;
-use crate::gpu::kepler::exec::context::{Context, GlobalMemory};
+use crate::gpu::kepler::exec::context::Context;
 use crate::gpu::kepler::exec::handler::{Handler, VectorHandler};
 use crate::gpu::kepler::ir::{AccessKind, FetchKind, Input, TextureFetch};
 use crate::gpu::kepler::isa::{DataType, Geometry, Lod, Register};
 use crate::gpu::kepler::state::{FaultKind, Flow, Mask, Row, Source, Target, Trap, each_lane, first_lane, lanes_where};
-use crate::gpu::kepler::texture::{MAX_HANDLE, Texture};
+use crate::gpu::kepler::texture::{Filter, MAX_HANDLE, Texture};
 
 /// A [`TextureFetch`] whose inputs have been located.
 struct Fetching {
@@ -50,7 +53,69 @@ pub fn fetch(compiler: &Compiler, fetch: &TextureFetch) -> Handler {
         gradients: fetch.gradients.map(|axis| compiler.sources(axis)),
         targets: channel_targets(compiler, &fetch.results),
     };
-    compiler.simd.explicit(fetching)
+    if fetch.kind != FetchKind::Filtered || fetch.geometry != Geometry::D2 || fetch.offsets.is_some() {
+        return compiler.simd.explicit(fetching);
+    }
+    let (Fetching { handle, coordinates: [x, y, _], .. }, targets) = (&fetching, fetching.targets.clone());
+    let (handle, coordinates) = (*handle, [*x, *y]);
+    compiler.simd.explicit(Bilinear { handle, coordinates, targets, general: compiler.simd.explicit(fetching) })
+}
+
+/// A plain `tex2D`. Most are filtered, and have one texture of one level for the whole warp; the rest take the `general` way.
+struct Bilinear {
+    handle: Source,
+    coordinates: [Source; 2],
+    targets: Vec<(usize, Target)>,
+    general: Handler,
+}
+
+impl VectorHandler for Bilinear {
+    #[inline(always)]
+    fn run<S: Simd>(&self, unit: S, context: &mut Context, lanes: Mask) -> Flow {
+        match self.attempt(unit, context, lanes) {
+            Some(()) => Flow::Next,
+            None => self.general.run(&mut context.reborrow(), lanes),
+        }
+    }
+}
+
+impl Bilinear {
+    #[inline(always)]
+    fn attempt<S: Simd>(&self, unit: S, context: &mut Context, lanes: Mask) -> Option<()> {
+        let (texture, alike) = first_texture(context, self.handle, lanes).ok()?;
+        (alike == lanes && texture.sampler.filter == Filter::Linear).then_some(())?;
+        begin_access(context.access);
+        let (rows, format) = (&*context.warp.rows, texture.levels[0].format);
+        context.access.bytes = format.texel_bytes() as u8;
+        let coordinates =
+            [self.coordinates[0].row_of(rows, context.uniforms), self.coordinates[1].row_of(rows, context.uniforms)];
+        let (reader, mut corners) = (TexelReader::new(&mut context.global, context.access), [[Row::ZERO; 4]; 4]);
+        let weights =
+            Fetch { unit, texture, geometry: Geometry::D2, lanes, reader }.read_square(coordinates, &mut corners)?;
+        for &(channel, target) in &self.targets {
+            if channel < format.channels as usize {
+                let (component, mut blend) = (Component::new(format, &texture.sampler, channel), Blend::EMPTY);
+                blend.add(unit, component, &corners, &weights);
+                context.write(target, lanes, &blend.finish(component));
+            } else {
+                context.write(target, lanes, &Row::ZERO);
+            }
+        }
+        Some(())
+    }
+}
+
+#[inline(always)]
+fn begin_access(access: &mut Access) {
+    access.begin(AccessKind::Texture, DataType::B32, Default::default(), 0);
+    access.texels.clear();
+}
+
+/// The texture of the first of `lanes`, and all of them that have it.
+#[inline(always)]
+fn first_texture<'a>(context: &Context<'a>, handle: Source, lanes: Mask) -> Result<(&'a Texture, Mask), Trap> {
+    let (handles, first) = (context.read(handle), first_lane(lanes));
+    Ok((bound_texture(context, handles[first], first)?, lanes & lanes_where(|lane| handles[lane] == handles[first])))
 }
 
 impl VectorHandler for Fetching {
@@ -74,12 +139,9 @@ impl Fetching {
         mut left: Mask,
         channels: &mut Channels,
     ) -> Result<(), Trap> {
-        context.access.begin(AccessKind::Texture, DataType::B32, Default::default(), 0);
-        context.access.texels.clear();
+        begin_access(context.access);
         while left != 0 {
-            let (handles, first) = (context.read(self.handle), first_lane(left));
-            let lanes = left & lanes_where(|lane| handles[lane] == handles[first]);
-            let texture = bound_texture(context, handles[first], first)?;
+            let (texture, lanes) = first_texture(context, self.handle, left)?;
             context.access.bytes = texture.levels[0].format.texel_bytes() as u8;
             self.fetch_from(unit, context, texture, lanes, channels)?;
             left &= !lanes;
@@ -110,8 +172,7 @@ impl Fetching {
             faces = onto_faces(&texture.levels[0], &places, lanes);
             (places.coordinates, places.layer) = (faces.each_ref(), &faces[2]);
         }
-        let access = matches!(context.global, GlobalMemory::Deferred(_)).then_some(&mut *context.access);
-        let reader = TexelReader { global: context.global.reborrow(), access };
+        let reader = TexelReader::new(&mut context.global, context.access);
         let mut fetch = Fetch { unit, texture, geometry: self.geometry, lanes, reader };
         match self.kind {
             FetchKind::Unfiltered => fetch.load(&places, read(self.level), self.clamp, out),

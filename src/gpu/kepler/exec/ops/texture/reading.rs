@@ -6,7 +6,8 @@ use crate::gpu::kepler::exec::context::GlobalMemory;
 use crate::gpu::kepler::exec::memory::access::Access;
 use crate::gpu::kepler::exec::memory::transaction::abandon;
 use crate::gpu::kepler::state::{
-    ALL_LANES, FaultKind, Mask, Row, Trap, WARP_SIZE, each_lane, first_lane, join, lanes_where, split,
+    ALL_LANES, FaultKind, Mask, Row, Trap, WARP_SIZE, each_lane, first_lane, join, lanes_where, optimisation_barrier,
+    split,
 };
 use crate::gpu::kepler::texture::{Image, Sampler};
 use crate::mem::{AddressSpace, Permissions};
@@ -16,12 +17,17 @@ use crate::observe::{MemoryAccess, MemoryOperation, MemorySpace};
 const WIDEST_SPAN: u32 = 4 << 20;
 
 pub struct TexelReader<'a> {
-    pub global: GlobalMemory<'a>,
+    global: GlobalMemory<'a>,
     /// If the fetch is to be described, this is told the first texel that each lane reads, by which the cache is modelled.
     pub access: Option<&'a mut Access>,
 }
 
-impl TexelReader<'_> {
+impl<'a> TexelReader<'a> {
+    #[inline(always)]
+    pub fn new(global: &'a mut GlobalMemory, access: &'a mut Access) -> Self {
+        Self { access: matches!(global, GlobalMemory::Deferred(_)).then_some(access), global: global.reborrow() }
+    }
+
     /// Reads the texels with these indices. Outside the image they are the sampler's `border`, or else zero.
     #[inline(always)]
     pub fn read(
@@ -163,22 +169,25 @@ impl Layout {
         let block = space.reader(Permissions::GPU_READ).block(join(0, self.start[1]))?;
         let bytes = block.span(least.into()..u64::from(greatest) + size_of::<u64>() as u64)?;
         let (bits, mut pairs) = (8 * self.texel_bytes, [[0; WARP_SIZE]; 2]);
-        load_pairs(bytes, least, offsets, &mut pairs)?;
+        let from_least = |row: usize| Row::from_fn(|lane| offsets[row][lane].wrapping_sub(least));
+        load_pairs(bytes, &[from_least(0), from_least(1)], &mut pairs)?;
         for corner in 0..stored.len() {
-            let texel = |lane: usize| (pairs[corner / 2 % 2][lane] >> (bits * (corner as u32 % 2))) as u32;
+            // Otherwise it is this loop that becomes vector code, with a scatter for each lane.
+            let pairs = optimisation_barrier(&pairs[corner / 2 % 2]);
+            let texel = |lane: usize| (pairs[lane] >> (bits * (corner as u32 % 2))) as u32;
             stored[corner][0] = Row::from_fn(|lane| texel(lane) & u32::MAX >> (32 - bits));
         }
         Some(())
     }
 }
 
-/// `bytes` begin at the offset `first`. Out of line, the loads stay plain ones, which are quicker than the host's gathers.
+/// Out of line, the loads stay plain ones, which are quicker than the host's gathers.
 #[inline(never)]
-fn load_pairs(bytes: &[u8], first: u32, offsets: &[Row; 2], pairs: &mut [[u64; WARP_SIZE]; 2]) -> Option<()> {
+fn load_pairs(bytes: &[u8], offsets: &[Row; 2], pairs: &mut [[u64; WARP_SIZE]; 2]) -> Option<()> {
     let last = bytes.len().checked_sub(size_of::<u64>())?;
     for row in 0..2 {
         for lane in 0..WARP_SIZE {
-            let offset = Some(offsets[row][lane].wrapping_sub(first) as usize).filter(|&offset| offset <= last)?;
+            let offset = Some(offsets[row][lane] as usize).filter(|&offset| offset <= last)?;
             pairs[row][lane] = u64::from_le_bytes(*bytes[offset..].first_chunk()?);
         }
     }

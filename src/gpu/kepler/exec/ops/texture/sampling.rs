@@ -5,7 +5,7 @@ use fearless_simd::Simd;
 use super::axis::{Axis, Span, WEIGHT_BITS, WEIGHT_ONE};
 use super::filter::{self, Blend};
 use super::reading::TexelReader;
-use super::texel::{Component, Reading};
+use super::texel::{Component, Reading, Stored};
 use crate::gpu::kepler::isa::Geometry;
 use crate::gpu::kepler::state::{Mask, Row, Trap, each_lane, lanes_where};
 use crate::gpu::kepler::texture::{AddressMode, CUBE_FACES, Filter, Image, Texture};
@@ -37,8 +37,8 @@ impl<S: Simd> Fetch<'_, S> {
     #[inline(always)]
     pub fn sample(&mut self, places: &Places, detail: &dyn Fn(usize) -> i32, out: &mut Channels) -> Result<(), Trap> {
         let Texture { levels, sampler } = self.texture;
-        let is_filtered = |filter| filter == Filter::Linear && self.component(0).reading != Reading::Integer;
-        let (within, between) = (is_filtered(sampler.filter), is_filtered(sampler.level_filter) && levels.len() > 1);
+        let (within, between) =
+            (self.is_filtered(sampler.filter), self.is_filtered(sampler.level_filter) && levels.len() > 1);
         let mut level = Row::ZERO;
         if levels.len() > 1 {
             self.choose_levels(detail, between, &mut level);
@@ -65,6 +65,24 @@ impl<S: Simd> Fetch<'_, S> {
             out[index].merge(self.lanes, &blends[index].finish(self.component(index)));
         }
         Ok(())
+    }
+
+    /// The commonest case of [`sample`](Self::sample): a filter in two dimensions, on a texture of one level. It reads the
+    /// four `corners` and gives their weights, unless the fetch needs more than that.
+    #[inline(always)]
+    pub fn read_square(&mut self, [x, y]: [&Row; 2], corners: &mut [Stored; 4]) -> Option<[Row; 4]> {
+        let ([image], true) = (&self.texture.levels[..], self.is_filtered(self.texture.sampler.filter)) else {
+            return None;
+        };
+        let x = self.axis(image, 0).span(self.unit, x, &Row::ZERO, self.lanes);
+        let y = self.axis(image, 1).span(self.unit, y, &Row::ZERO, self.lanes);
+        let weights = filter::weights(&Row::splat(WEIGHT_ONE), &x.weight, &y.weight);
+        self.read_at_once(image, [&x, &y], &Row::ZERO, &weights, self.lanes, corners).map(|()| weights)
+    }
+
+    #[inline(always)]
+    fn is_filtered(&self, filter: Filter) -> bool {
+        filter == Filter::Linear && self.component(0).reading != Reading::Integer
     }
 
     /// Each lane's level, which has a fraction if the fetch blends `between` two.
@@ -114,7 +132,7 @@ impl<S: Simd> Fetch<'_, S> {
             for axis in 0..self.axes() {
                 let (whole, offsets) = (places.coordinates[axis], &places.offsets[axis]);
                 let moved = Row::from_fn(|lane| whole[lane].wrapping_add(offsets[lane]));
-                indices[axis] = Axis { size: image.size()[axis], mode, normalized_bits: None }.resolve(moved, lanes);
+                indices[axis] = Axis { size: image.size()[axis], mode, normalized_bits: None }.resolve(&moved, lanes);
             }
             self.deliver(image, &indices, lanes, false, out)?;
         }
@@ -166,11 +184,7 @@ impl<S: Simd> Fetch<'_, S> {
         for slice in 0..if self.axes() == 3 { 2 } else { 1 } {
             let weights = filter::weights([&in_front, &behind][slice], &x.weight, &y.weight);
             let corners = &mut stored[..if self.axes() == 1 { 2 } else { 4 }];
-            // The cache is modelled by the first corner that any lane needs.
-            let skips_first = self.reader.access.is_some() && lanes & lanes_where(|lane| weights[0][lane] != 0) == 0;
-            if skips_first
-                || self.reader.read_corners(image, [&x.texels, &y.texels], &z.texels[slice], lanes, corners).is_none()
-            {
+            if self.read_at_once(image, [x, y], &z.texels[slice], &weights, lanes, corners).is_none() {
                 for corner in 0..4 {
                     if lanes & lanes_where(|lane| weights[corner][lane] != 0) != 0 {
                         let indices = [&x.texels[corner % 2], &y.texels[corner / 2], &z.texels[slice]];
@@ -183,6 +197,22 @@ impl<S: Simd> Fetch<'_, S> {
             }
         }
         Ok(())
+    }
+
+    /// As [`TexelReader::read_corners`].
+    #[inline(always)]
+    fn read_at_once(
+        &mut self,
+        image: &Image,
+        [x, y]: [&Span; 2],
+        z: &Row,
+        weights: &[Row; 4],
+        lanes: Mask,
+        corners: &mut [Stored],
+    ) -> Option<()> {
+        // The cache is modelled by the first corner that any lane needs.
+        let skips_first = self.reader.access.is_some() && lanes & lanes_where(|lane| weights[0][lane] != 0) == 0;
+        if skips_first { None } else { self.reader.read_corners(image, [&x.texels, &y.texels], z, lanes, corners) }
     }
 
     #[inline(always)]

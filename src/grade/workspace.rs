@@ -21,6 +21,8 @@ const TOOL_LIMITS: [&str; 2] = ["--max-memory=4GiB", "--max-output=256MiB"];
 /// The statuses that `m2s-rs confined` keeps for itself.
 const STOPPED_AT_A_LIMIT: i32 = 124;
 const NOT_STARTED: RangeInclusive<i32> = 125..=127;
+/// All that tells a compiler that found the disk full from one that found a mistake.
+const DISK_FULL: &str = "No space left on device";
 const POLL: Duration = Duration::from_millis(2);
 
 pub struct Workspace<'a> {
@@ -90,6 +92,7 @@ impl Workspace<'_> {
         let cause = stderr.lines().find(is_error).map(plain).or(last.clone()).unwrap_or_else(|| status.to_string());
         match status.code() {
             Some(0) => Ok(()),
+            _ if stderr.contains(DISK_FULL) => Err(Setback::Unjudged(DISK_FULL.into())),
             Some(STOPPED_AT_A_LIMIT) => {
                 Err(Setback::failed(format!("its build was {}", last.unwrap_or_default()), stderr))
             }

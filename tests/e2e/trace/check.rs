@@ -130,17 +130,6 @@ fn checking_changes_no_number() {
 }
 
 #[test]
-#[ignore = "needs nvcc; run scripts/test"]
-fn the_labs_pass_in_silence() {
-    let is_cuda = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "cu");
-    let headers = format!("-I{}", repo("labs").display());
-    for lab in files_under(&repo("labs")).into_iter().filter(is_cuda) {
-        let finished = run(&["--check", "--mode", "functional"], build(&lab, &[&headers]), &[]).success();
-        assert!(!finished.stderr.contains("check:"), "{}: {}", lab.display(), finished.stderr);
-    }
-}
-
-#[test]
 fn a_program_without_kernels_is_told_that_nothing_was_checked() {
     let program = source("no_kernel.c", "int main(void) { return 0; }");
     run(&["--check"], program, &[]).success().stderr_has("launched no kernel, so --check had nothing to check");

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use super::state::*;
-use crate::mem::{PAGE_SIZE, Permissions, Purpose, Sharing, Width};
+use crate::mem::{FileCopies, PAGE_SIZE, Permissions, Purpose, Width};
 use crate::x86::blocks::Blocks;
 use crate::x86::jit::{Jit, Options, Paging};
 use crate::x86::{CodeCache, Engine, Fault, Gpr, Level, Ran, Stop};
@@ -35,7 +35,7 @@ fn process(answer: u8, options: Options, cache: &CodeCache) -> Guest {
     let engine = Engine::with_options(Width::Bits64, Level::V3, Some(2), options).with_cache(cache.clone());
     let mut guest = Guest { engine, ..Guest::new(Width::Bits64, None) };
     let (pages, access) = (CODE..CODE + 2 * PAGE_SIZE, Permissions::CPU_READ | Permissions::CPU_EXECUTE);
-    guest.space.map_file(pages, access, (&program(answer), "program"), 0, Sharing::Private).unwrap();
+    guest.space.load_file(pages, access, (&program(answer), "program"), 0, &mut FileCopies::default()).unwrap();
     guest.cpu.rip = CODE;
     guest.cpu.set(Gpr::Rsp, DATA + PAGE_SIZE);
     guest.cpu.set(Gpr::Rcx, TURNS.into());

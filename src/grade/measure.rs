@@ -7,9 +7,6 @@ use crate::observe::statistics::{KernelStatistics, Metrics, Mode, Statistics};
 use crate::spelling;
 use crate::sweep::totals;
 
-/// The numbers of a launch that are not metrics.
-const LAUNCH_COLUMNS: [&str; 4] = ["cycles", "time_us", "warp_instructions", "thread_instructions"];
-
 /// What one run measured.
 pub struct Measurements {
     pub statistics: Statistics,
@@ -59,7 +56,7 @@ impl Measure {
             Some((kernel, name)) => (Subject::Kernel(kernel.into()), name),
             None => return Err(format!("`{text}` is not KERNEL.METRIC, total.METRIC, x86.METRIC or reported.NAME")),
         };
-        let metrics = || groups().flat_map(|group| group.metrics).map(|metric| metric.name).chain(LAUNCH_COLUMNS);
+        let metrics = || groups().flat_map(|group| group.metrics).map(|metric| metric.name).chain(totals::SUMS);
         match subject {
             Subject::Total if name == "run_time_us" => {}
             Subject::Kernel(_) | Subject::Total if metrics().all(|known| known != name) => {

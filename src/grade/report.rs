@@ -18,7 +18,7 @@ const RIGHT_RESULT: &str = "it builds, and gives the right result";
 /// How one submission did.
 pub struct Grade<'a> {
     lab: &'a Lab,
-    pub submission: &'a Path,
+    submission: &'a Path,
     /// A mark for each requirement, if its result was right.
     marks: Result<Vec<Mark>, Setback>,
 }

@@ -29,34 +29,31 @@ impl Key {
     fn lines<'a>(&self, stdout: &'a str) -> impl Iterator<Item = &'a str> {
         stdout.lines().filter_map(|line| Some(line.split_once(&self.0)?.1.trim()))
     }
+
+    /// The numbers that those lines report, by name.
+    fn numbers(&self, stdout: &str) -> BTreeMap<String, f64> {
+        let number = |line: &str| {
+            let (name, value) = line.split_once(' ')?;
+            Some((name.to_owned(), value.split(' ').next()?.parse().ok().filter(|it: &f64| it.is_finite())?))
+        };
+        self.lines(stdout).filter_map(number).collect()
+    }
 }
 
 /// Makes run `number` of the lab.
 pub fn measure(workspace: &Workspace, built: &Built, number: usize, key: &Key) -> Result<Measurements, Setback> {
     let run = &workspace.lab.runs[number];
     let (finished, statistics) = execute(workspace, built, run, number)?;
-    let fault = match &statistics {
-        Some(statistics) => fault(statistics, &finished, key),
-        None if built.simulator.is_some() => Some(format!("its simulator failed: {}", last_words(&finished))),
+    let fault = match statistics {
+        Some(statistics) => match fault(&statistics, &finished, key) {
+            Some(fault) => fault,
+            None => return Ok(Measurements { statistics, reported: key.numbers(&finished.stdout) }),
+        },
+        None if built.simulator.is_some() => format!("its simulator failed: {}", last_words(&finished)),
         None => return Err(Setback::Unjudged(last_words(&finished))),
     };
-    match (fault, statistics) {
-        (None, Some(statistics)) => {
-            let number = |line: &str| {
-                let (name, value) = line.split_once(' ')?;
-                Some((name.to_owned(), value.split(' ').next()?.parse().ok().filter(|it: &f64| it.is_finite())?))
-            };
-            Ok(Measurements {
-                statistics,
-                reported: BTreeMap::from_iter(key.lines(&finished.stdout).filter_map(number)),
-            })
-        }
-        (fault, _) => {
-            let place =
-                if workspace.lab.runs.len() > 1 { format!("in the run `{}`, ", run.name) } else { String::new() };
-            Err(Setback::failed(place + &fault.unwrap_or_default(), finished.stderr))
-        }
-    }
+    let place = if workspace.lab.runs.len() > 1 { format!("in the run `{}`, ", run.name) } else { String::new() };
+    Err(Setback::failed(place + &fault, finished.stderr))
 }
 
 fn execute(

@@ -14,13 +14,14 @@ use nix::unistd::Pid;
 
 use super::Setback;
 use super::lab::Lab;
+use crate::machine::{SIMULATOR_ERROR, STATUS_LIMIT};
 use crate::sweep::Supervisor;
 
 /// Compilers need more than the programs that they make.
 const TOOL_LIMITS: [&str; 2] = ["--max-memory=4GiB", "--max-output=256MiB"];
 /// The statuses that `m2s-rs confined` keeps for itself.
-const STOPPED_AT_A_LIMIT: i32 = 124;
-const NOT_STARTED: RangeInclusive<i32> = 125..=127;
+const STOPPED_AT_A_LIMIT: i32 = STATUS_LIMIT as i32;
+const NOT_STARTED: RangeInclusive<i32> = SIMULATOR_ERROR as i32..=127;
 /// All that tells a compiler that found the disk full from one that found a mistake.
 const DISK_FULL: &str = "No space left on device";
 const POLL: Duration = Duration::from_millis(2);

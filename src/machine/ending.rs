@@ -11,7 +11,7 @@ use crate::mem::Allowance;
 use crate::observe::statistics::{Exit, ExitReason};
 
 /// The exit statuses for a limit and for the simulator's own errors are those of `timeout`, which scripts know.
-const STATUS_LIMIT: u8 = 124;
+pub const STATUS_LIMIT: u8 = 124;
 pub const SIMULATOR_ERROR: u8 = 125;
 /// Shells add this to the number of a fatal signal.
 pub const STATUS_SIGNAL: u8 = 128;

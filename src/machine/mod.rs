@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-pub use ending::{Ending, Interruption, Limit, SIMULATOR_ERROR, STATUS_SIGNAL, out_of_memory};
+pub use ending::{Ending, Interruption, Limit, SIMULATOR_ERROR, STATUS_LIMIT, STATUS_SIGNAL, out_of_memory};
 pub use results::{PartialResults, Results};
 
 use crate::abi::cuda::{self, Cuda, PtxCompiler};

@@ -9,7 +9,7 @@ use super::{FORMAT, Plan};
 use crate::observe::statistics::{Coverage, KernelStatistics, Mode, Row, Statistics, write_table};
 
 /// The columns that add up over launches, as energies do.
-const SUMS: [&str; 4] = ["cycles", "time_us", "warp_instructions", "thread_instructions"];
+pub const SUMS: [&str; 4] = ["cycles", "time_us", "warp_instructions", "thread_instructions"];
 /// Those that the table always has, beside the sums.
 const OTHERS: [&str; 6] = ["energy_uj", "power_w", "run_time_us", "x86_instructions", "x86_cycles", "x86_ipc"];
 
